@@ -1,0 +1,1 @@
+"""One module a topic. Each has a list `CASES`, and its docstring's first line heads its table."""
