@@ -1,0 +1,7 @@
+#include <pybind11/pybind11.h>
+
+namespace fastls::bindings {
+
+void bind_many(pybind11::module_&) {}
+
+}  // namespace fastls::bindings

@@ -1,0 +1,49 @@
+#include "bindings/runtime.hpp"
+
+#include "bindings/arrays.hpp"
+#include "fastls/core/parallel.hpp"
+#include "fastls/core/status.hpp"
+#include "fastls/core/version.hpp"
+#include "fastls/factor/svd.hpp"
+
+namespace fastls::bindings {
+namespace {
+
+Svd numpy_svd(View matrix) {
+  const py::gil_scoped_acquire locked;
+  const py::tuple factors = py::module_::import("numpy.linalg").attr("svd")(to_array(matrix));
+  const Matrix values = to_matrix(factors[1]);
+  return {to_matrix(factors[0]), Vector(values.data, values.data + values.rows),
+          to_matrix(factors[2].attr("T"))};
+}
+
+}  // namespace
+
+bool signal_raised() {
+  const py::gil_scoped_acquire locked;
+  return PyErr_CheckSignals() != 0;
+}
+
+void bind_runtime(py::module_& module) {
+  set_large_svd(numpy_svd);
+  module.def("set_process_threads", set_process_threads);
+  module.def("set_thread_limit", set_thread_limit);
+  module.def("thread_count", thread_count);
+  module.def("eigen_version", eigen_version);
+
+  static PyObject* const bad_value = PyErr_NewException("fastls._core.BadValue", PyExc_ValueError, nullptr);
+  module.attr("BadValue") = py::handle(bad_value);
+  py::register_local_exception_translator([](std::exception_ptr failure) {
+    try {
+      std::rethrow_exception(failure);
+    } catch (const BadValue& bad) {
+      PyErr_SetObject(bad_value, py::make_tuple(bad.argument, bad.row, bad.column, bad.value).ptr());
+    } catch (const Interrupted&) {
+      // The signal's handler has set the exception.
+    } catch (const std::bad_alloc&) {
+      PyErr_SetString(PyExc_MemoryError, "fastls could not get the working memory for this problem");
+    }
+  });
+}
+
+}  // namespace fastls::bindings

@@ -1,0 +1,77 @@
+#include "fastls/solve/solve.hpp"
+
+#include "bindings/fields.hpp"
+#include "bindings/options.hpp"
+#include "bindings/runtime.hpp"
+#include "fastls/reduce/predict.hpp"
+#include "fastls/solve/direct.hpp"
+
+namespace fastls::bindings {
+namespace {
+
+bool is_flat(py::handle array) { return py::reinterpret_borrow<py::array>(array).ndim() == 1; }
+
+py::dict solve_checked(py::handle x, py::handle y, py::handle weights, bool intercept, bool drop_missing,
+                       const py::dict& settings, bool flat) {
+  const DatasetArgument data(x, y, weights, intercept, drop_missing);
+  const Options options = options_from(settings);
+  return fields_of(run_released(entries_of(*data), [&] { return solve(*data, options); }), flat);
+}
+
+/// Of two arrays that need no conversion, and have the same rows and at least one.
+std::optional<Dataset> try_dataset(py::handle x, py::handle y) {
+  const std::optional<Table> features = try_table(x), targets = try_table(y);
+  if (!features || !targets || features->rows != targets->rows || features->rows == 0) return {};
+  return Dataset{*features, *targets, {0, features->rows}, {}};
+}
+
+py::object solve_plain(py::handle x, py::handle y, bool intercept) {
+  std::optional<Dataset> data = try_dataset(x, y);
+  if (!data) return py::none();
+  data->intercept = intercept;
+  return fields_of(run_released(entries_of(*data), [&] { return solve(*data, {}); }), is_flat(y));
+}
+
+py::object lstsq(py::handle a, py::handle b, double rcond) {
+  const std::optional<Dataset> data = try_dataset(a, b);
+  if (!data || is_flat(a) || data->x.cols == 0) return py::none();
+  const Index rows = data->x.rows, cols = data->x.cols;
+  Options options;
+  options.rcond = rcond > 0 ? rcond : epsilon * double(std::max(rows, cols));
+  options.with_singular_values = true;
+  Solution solution =
+      run_released(entries_of(*data), [&] { return solve_direct(*data, Census(*data), options, {}); });
+  Vector& squares = solution.residual_norm;
+  for (double& norm : squares) norm *= norm;
+  if (solution.rank < cols || rows <= cols) squares.clear();
+  return py::make_tuple(to_array(solution.coef, is_flat(b)), to_array(as_column(squares), true),
+                        solution.rank, to_array(as_column(solution.singular_values), true));
+}
+
+py::array predict_rows(py::handle x, py::handle coef, py::handle intercept, bool nan_allowed) {
+  const TableArgument features(x);
+  const Matrix coefficients = to_matrix(coef);
+  const bool flat = is_flat(coef);
+  const double only_intercept = flat ? intercept.cast<double>() : 0;
+  const Matrix intercepts = flat ? Matrix() : to_matrix(intercept);
+  const Index rows = (*features).rows;
+  if ((*features).cols != coefficients.rows || (!flat && intercepts.rows != coefficients.cols))
+    throw py::value_error("shapes differ");
+  py::array result = flat ? new_array({rows}) : new_array({rows, coefficients.cols});
+  double* out = static_cast<double*>(result.mutable_data());
+  run_released(double(rows) * double(coefficients.rows + coefficients.cols), [&] {
+    predict(*features, {0, rows}, coefficients, flat ? &only_intercept : intercepts.data, nan_allowed, out);
+  });
+  return result;
+}
+
+}  // namespace
+
+void bind_solve(py::module_& module) {
+  module.def("solve", solve_checked);
+  module.def("solve_plain", solve_plain);
+  module.def("lstsq", lstsq);
+  module.def("predict", predict_rows);
+}
+
+}  // namespace fastls::bindings

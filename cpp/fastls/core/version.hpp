@@ -1,0 +1,7 @@
+#pragma once
+
+namespace fastls {
+
+const char* eigen_version();
+
+}  // namespace fastls

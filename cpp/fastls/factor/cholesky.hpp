@@ -1,0 +1,23 @@
+/// The Cholesky factorisation G = L L', and solves with its lower triangle L.
+#pragma once
+
+#include "fastls/core/matrix.hpp"
+
+namespace fastls {
+
+/// Overwrites the lower trapezoid of a Gram matrix by L, in cols^3 / 3 flops on all threads. Rows
+/// below the square become their coordinates in L's basis. The upper triangle is scratch.
+///
+/// A column whose pivot is not above its entry of `floors` depends on those before it: its column of
+/// L is zero, diagonal included. Returns how many did, giving up once that passes `max_dependent`.
+Index cholesky(View gram, const double* floors, Index max_dependent = 0);
+
+/// x <- L^-1 x and x <- L'^-1 x, for the square at the top of `lower`.
+void solve_lower(View lower, double* x);
+void solve_lower_transposed(View lower, double* x);
+
+/// The same for each row of `rows`, which is far faster for many. Uses threads.
+void solve_lower_rows(View lower, View rows);
+void solve_lower_transposed_rows(View lower, View rows);
+
+}  // namespace fastls

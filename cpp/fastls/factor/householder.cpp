@@ -1,0 +1,114 @@
+// Reflector j is I - v v' / divisor_j, where v is head_j in row j of R above column j of the tile.
+// R's zeros are thus never touched, and v needs no normalising.
+#include "fastls/factor/householder.hpp"
+
+#include <cmath>
+
+#include "fastls/core/parallel.hpp"
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/factor/cholesky.hpp"
+
+namespace fastls {
+namespace {
+
+constexpr int leaf = vector_registers >= 32 ? 6 : 4;
+
+// What is left of a dependent column can shrink until its square underflows; it is then zero.
+constexpr double negligible_squares = 1e-280;
+
+struct Reflectors {
+  double *heads, *divisors;
+  Reflectors from(Index first) const { return {heads + first, divisors + first}; }
+};
+
+/// Reduces Size columns. `dots` holds the first one's products with them all; the sweep that
+/// applies its reflector also gathers those of the next.
+template <int Size>
+void reduce_leaf(View lower, View tile, Reflectors reflectors, const double* dots) {
+  double head = 0, divisor = 0, multiples[Size] = {};
+  if (!(dots[0] <= negligible_squares)) {  // NaN must spread, to be noticed.
+    const double pivot = lower(0, 0), norm = std::copysign(std::sqrt(square(pivot) + dots[0]), pivot);
+    head = pivot + norm;
+    divisor = norm * head;
+    lower(0, 0) = -norm;
+    for (int j = 1; j < Size; ++j) {
+      multiples[j] = (head * lower(j, 0) + dots[j]) / divisor;
+      lower(j, 0) -= head * multiples[j];
+    }
+  }
+  reflectors.heads[0] = head, reflectors.divisors[0] = divisor;
+  if constexpr (Size > 1) {
+    Lanes sums[Size], factors[Size];
+    FASTLS_UNROLL for (int j = 1; j < Size; ++j) sums[j] = Lanes::zero(),
+                                                 factors[j] = Lanes::all(multiples[j]);
+    double* const data = tile.data;
+    const Index stride = tile.stride;
+    for_each_vector(tile.rows, [&](Index row, auto load, auto store) FASTLS_INLINE_LAMBDA {
+      Lanes values[Size];
+      values[0] = load(data + row);
+      FASTLS_UNROLL for (int j = 1; j < Size; ++j) {
+        values[j] = subtract_product(values[0], factors[j], load(data + row + j * stride));
+        store(data + row + j * stride, values[j]);
+        sums[j] = multiply_add(values[1], values[j], sums[j]);
+      }
+    });
+    double next_dots[Size - 1];
+    FASTLS_UNROLL for (int j = 1; j < Size; ++j) next_dots[j - 1] = sums[j].sum();
+    reduce_leaf<Size - 1>(lower.block(1, 1, Size - 1, Size - 1), tile.column_range(1, Size - 1),
+                          reflectors.from(1), next_dots);
+  }
+}
+
+/// Applies the reflectors in `vectors` to `columns`, whose entries of R are the rows of `lower`.
+void reflect(View lower, View columns, View vectors, Reflectors reflectors) {
+  const Index size = vectors.cols;
+  // Applying reflectors in turn is a substitution with their overlaps.
+  Matrix overlaps = Matrix::zeros(size, size);
+  add_gram(overlaps, vectors);
+  for (Index j = 0; j < size; ++j) overlaps(j, j) = reflectors.divisors[j];
+  constexpr Index columns_per_task = 24;
+  parallel_ranges(columns.cols, columns_per_task, 2.0 * size * columns.rows * columns.cols,
+                  [&](Index first, Index count) {
+                    const View part = columns.column_range(first, count),
+                               entries = lower.row_range(first, count);
+                    Matrix multiples(count, size);
+                    for (Index j = 0; j < size; ++j) {
+                      for (Index i = 0; i < count; ++i) multiples(i, j) = reflectors.heads[j] * entries(i, j);
+                    }
+                    add_dots(multiples, part, vectors);
+                    solve_lower_rows(overlaps, multiples);
+                    for (Index j = 0; j < size; ++j)
+                      add_multiple(entries.column(j), -reflectors.heads[j], multiples.column(j), count);
+                    add_product(part, -1, vectors, transposed(multiples));
+                  });
+}
+
+void reduce(View lower, View tile, Reflectors reflectors) {
+  if (lower.rows <= leaf && lower.rows == lower.cols) {
+    double dots[leaf] = {};
+    add_dots(as_column(dots, tile.cols), tile, tile.column_range(0, 1));
+    return with_constant<leaf>(tile.cols,
+                               [&](auto size) { reduce_leaf<size>(lower, tile, reflectors, dots); });
+  }
+  // Wider panels pass over the tile less often, but cost more themselves.
+  const Index panel = lower.rows > 400 ? 48 : lower.rows > 150 ? 24 : lower.rows > 36 ? 12 : leaf;
+  for (Index first = 0; first < lower.cols; first += panel) {
+    const Index size = std::min(panel, lower.cols - first), next = first + size, rest = lower.rows - next;
+    const View vectors = tile.column_range(first, size);
+    reduce(lower.block(first, first, size, size), vectors, reflectors.from(first));
+    if (rest > 0)
+      reflect(lower.block(next, first, rest, size), tile.column_range(next, rest), vectors,
+              reflectors.from(first));
+  }
+}
+
+}  // namespace
+
+void absorb(View lower, View tile) {
+  if (lower.cols == 0) return;
+  Matrix scalars(lower.cols, 2);
+  reduce(lower, tile, {scalars.column(0), scalars.column(1)});
+}
+
+}  // namespace fastls

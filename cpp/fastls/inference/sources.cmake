@@ -1,0 +1,2 @@
+set(sources)
+set(bindings inference.cpp)

@@ -1,0 +1,195 @@
+#include "fastls/reduce/residuals.hpp"
+
+#include <cmath>
+
+#include "fastls/core/double_double.hpp"
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/reduce/chunks.hpp"
+
+namespace fastls {
+namespace {
+
+constexpr int width = Lanes::width;
+using Wide = Doubled<Lanes>;
+
+// Independent sums in flight, to hide the latency of each.
+constexpr int chains = 4;
+
+/// A tile's residuals times their weights, and sums over them.
+struct WeightedResiduals {
+  double *high, *low;
+  Lanes squares = Lanes::zero();
+  Lanes size = Lanes::zero();  // Of root * |residual|: times a column's norm, it bounds their products.
+};
+
+/// `bias` bounds 4 times the terms of a row of weight 1.
+template <int Vectors>
+FASTLS_INLINE void find_residuals(const Stripe& stripe, View tile, Index row, const double* target,
+                                  const double* negated, double bias, WeightedResiduals& result) {
+  Lanes biases[Vectors];
+  Wide sums[Vectors];
+  FASTLS_UNROLL for (int v = 0; v < Vectors; ++v) {
+    biases[v] = Lanes::all(bias);
+    if (stripe.weighted()) {
+      const Lanes root = Lanes::load(stripe.roots() + row + v * width);
+      biases[v] = (Lanes::zero() < root) & (biases[v] / root);
+    }
+    const Lanes value = Lanes::load(target + row + v * width), start = biases[v] + value;
+    sums[v] = {start, value - (start - biases[v])};
+  }
+  const double* values = tile.data + row;
+  for (Index j = 0; j < tile.cols; ++j, values += tile.stride) {
+    const Lanes coefficient = Lanes::all(negated[j]);
+    FASTLS_UNROLL for (int v = 0; v < Vectors; ++v)
+        add_to_biased(sums[v], in_register(Lanes::load(values + v * width)), coefficient);
+  }
+  FASTLS_UNROLL for (int v = 0; v < Vectors; ++v) {
+    const Index i = row + v * width;
+    const Wide residual = exact_sum(sums[v].high - biases[v], sums[v].low);
+    Wide weighted = residual;
+    Lanes size = magnitude(residual.high);
+    if (stripe.weighted()) {
+      const Lanes weight = Lanes::load(stripe.weights() + i);
+      weighted = exact_product(residual.high, weight);
+      weighted.low = multiply_add(residual.low, weight, weighted.low);
+      size = size * Lanes::load(stripe.roots() + i);
+    }
+    weighted.high.store(result.high + i), weighted.low.store(result.low + i);
+    result.squares = multiply_add(weighted.high, residual.high, result.squares);
+    result.size += size;
+  }
+}
+
+template <int Columns>
+FASTLS_INLINE void add_gradient(View tile, const double* bounds, const WeightedResiduals& residuals,
+                                Wide* totals) {
+  Lanes biases[Columns];
+  Wide sums[Columns];
+  FASTLS_UNROLL for (int j = 0; j < Columns; ++j) {
+    biases[j] = Lanes::all(4 * bounds[j]) * residuals.size;
+    sums[j] = {biases[j], Lanes::zero()};
+  }
+  for (Index i = 0; i < tile.rows; i += width) {
+    const Lanes high = Lanes::load(residuals.high + i), low = Lanes::load(residuals.low + i);
+    FASTLS_UNROLL for (int j = 0; j < Columns; ++j) {
+      const Lanes value = in_register(Lanes::load(&tile(i, j)));
+      Wide step{sums[j].high, value * low};
+      add_to_biased(step, value, high);
+      sums[j] = {step.high, sums[j].low + step.low};
+    }
+  }
+  FASTLS_UNROLL for (int j = 0; j < Columns; ++j) totals[j] =
+      totals[j] + Wide{sums[j].high - biases[j], sums[j].low};
+}
+
+Doubled<double> sum_lanes(Wide value) {
+  // Split at a common bias, the high parts add up without rounding.
+  const Lanes bias = Lanes::all(4 * magnitude(value.high).sum()), coarse = (value.high + bias) - bias;
+  return {coarse.sum(), ((value.high - coarse) + value.low).sum()};
+}
+
+/// For each target: the gradient's entries, then the squares.
+using Sums = Array<Doubled<double>>;
+
+}  // namespace
+
+Residuals exact_residuals(const Packer& packer, View coefficients, const Index* targets, const double* bounds,
+                          const double* penalty, View out) {
+  const Coordinates& coordinates = packer.coordinates;
+  const Index predictors = coordinates.predictors, count = coefficients.cols, entries = predictors + 1;
+  // The last row holds the bias.
+  Matrix negated(entries, count);
+  for (Index t = 0; t < count; ++t) {
+    double terms = bounds[targets[t]];
+    for (Index j = 0; j < predictors; ++j) {
+      negated(j, t) = -coefficients(j, t);
+      terms += std::abs(coefficients(j, t)) * bounds[j];
+    }
+    negated(predictors, t) = 4 * terms;
+  }
+
+  const Chunks chunks(packer.rows(), cached_rows(coordinates.columns()),
+                      16.0 * packer.rows() * (entries + 2) * (count + 1),
+                      std::max<Index>(packer.rows() / 128, 2));
+  const auto summarise = [&](Index chunk) {
+    const Matrix storage(chunks.stripe_rows(), coordinates.columns()), parts(chunks.stripe_rows(), 2);
+    Array<Wide> totals(entries * count, Wide{Lanes::zero(), Lanes::zero()});
+    chunks.for_each_stripe(packer, chunk, [&](const Stripe& stripe) {
+      const View tile = packer.pack(stripe, 0, storage, Form::exact),
+                 design = tile.column_range(0, predictors);
+      for (Index t = 0; t < count; ++t) {
+        WeightedResiduals residuals{parts.column(0), parts.column(1)};
+        for (Index row = 0; row < tile.rows; row += chains * width) {
+          with_constant<chains>((tile.rows - row) / width, [&](auto vectors) FASTLS_INLINE_LAMBDA {
+            find_residuals<vectors>(stripe, design, row, tile.column(targets[t]), negated.column(t),
+                                    negated(predictors, t), residuals);
+          });
+        }
+        Wide* sums = &totals[t * entries];
+        for (Index j = 0; j < predictors; j += chains) {
+          with_constant<chains>(predictors - j, [&](auto columns) FASTLS_INLINE_LAMBDA {
+            add_gradient<columns>(design.column_range(j, columns), bounds + j, residuals, sums + j);
+          });
+        }
+        sums[predictors].high += residuals.squares;
+        if (out.data != nullptr) std::copy_n(residuals.high, stripe.count, &out(stripe.first, t));
+      }
+    });
+    Sums sums(totals.size());
+    std::transform(totals.begin(), totals.end(), sums.begin(), sum_lanes);
+    return sums;
+  };
+  const Sums sums = chunks.reduce(summarise, [](Sums& into, const Sums& from) {
+    for (Index i = 0; i < length(into); ++i) into[i] = into[i] + from[i];
+  });
+
+  Residuals result{Matrix(predictors, count), Vector(count)};
+  for (Index t = 0; t < count; ++t) {
+    const Doubled<double>* sum = &sums[t * entries];
+    for (Index j = 0; j < predictors; ++j) {
+      Doubled<double> entry = sum[j];
+      if (const double shift = coordinates.shift[j]; shift != 0) {
+        entry = entry + exact_product(-shift, sum[0].high) + exact_product(-shift, sum[0].low);
+      }
+      if (penalty != nullptr) entry = entry + exact_product(penalty[j], negated(j, t));
+      result.gradient(j, t) = entry.high + entry.low;
+    }
+    result.squares[t] = sum[predictors].high + sum[predictors].low;
+  }
+  return result;
+}
+
+Residuals plain_residuals(const Packer& packer, View coefficients, View out) {
+  const Index predictors = packer.coordinates.predictors, count = coefficients.cols;
+  const bool with_gradient = out.data != nullptr;
+  const Chunks chunks(packer.rows(), 256, 2.0 * packer.rows() * (predictors + 8) * (count + 8),
+                      packer.rows() / (32 * predictors + 256));
+  const auto summarise = [&](Index chunk) {
+    Residuals part{Matrix::zeros(predictors, with_gradient ? count : 0), Vector(count)};
+    const Matrix storage(chunks.stripe_rows(), predictors);
+    chunks.for_each_stripe(packer, chunk, [&](const Stripe& stripe) {
+      const View design = packer.pack(stripe, 0, storage);
+      const Index step = std::clamp<Index>(count / 4, 6, target_group);
+      parallel_ranges(count, step, 2.0 * count * design.rows * (predictors + 8),
+                      [&](Index first, Index size) {
+                        const Matrix group_storage(design.rows, size);
+                        const View group = packer.pack(stripe, predictors + first, group_storage);
+                        add_product(group, -1, design, coefficients.column_range(first, size));
+                        for (Index k = 0; k < size; ++k)
+                          part.squares[first + k] += squared_norm(group.column(k), group.rows);
+                        if (!with_gradient) return;
+                        add_dots(part.gradient.column_range(first, size), design, group);
+                        out.block(stripe.first, first, stripe.count, size).assign(group);
+                      });
+    });
+    return part;
+  };
+  return chunks.reduce(summarise, [&](Residuals& into, const Residuals& from) {
+    for (Index k = 0; k < into.gradient.cols; ++k)
+      add_multiple(into.gradient.column(k), 1, from.gradient.column(k), predictors);
+    add_multiple(into.squares.data(), 1, from.squares.data(), count);
+  });
+}
+
+}  // namespace fastls

@@ -1,0 +1,9 @@
+set(sources
+  census.cpp
+  load.cpp
+  moments.cpp
+  packer.cpp
+  predict.cpp
+  residuals.cpp
+  summary.cpp
+)

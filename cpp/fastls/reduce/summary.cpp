@@ -1,0 +1,137 @@
+#include "fastls/reduce/summary.hpp"
+
+#include <cmath>
+
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/factor/cholesky.hpp"
+#include "fastls/factor/householder.hpp"
+#include "fastls/reduce/chunks.hpp"
+
+namespace fastls {
+namespace {
+
+/// Narrow data is cut into chunks of rows, each with a summary. Where those would be too large
+/// beside X, there is one summary, and the threads share the work on each tile.
+Chunks plan_summary(Index rows, Index predictors, Index columns, Index tile_columns,
+                    double flops_per_product) {
+  const Index order = std::max<Index>(predictors, 1);
+  constexpr Index negligible_entries = 128 * 1024;
+  Index limit =
+      std::max(rows / (32 * order), std::min(rows / (2 * order), negligible_entries / (order * columns + 1)));
+  const bool shared = columns >= 256 && limit < 32;
+  if (shared) limit = 1;
+  // Reading a value takes as long as some 16 flops.
+  const double flops = double(rows) * columns * (flops_per_product * order + 16);
+  // A tall tile makes up for summing each product's lanes, but must stay small beside X.
+  const Index tall = std::clamp<Index>(rows / 32, 256, 512);
+  return {rows, tile_columns > 200 ? (tile_columns > 4096 ? 128 : tall) : 256, flops, limit};
+}
+
+}  // namespace
+
+void Gram::merge(const Gram& other) {
+  for (Index j = 0; j < lower.cols; ++j) add_multiple(&lower(j, j), 1, &other.lower(j, j), lower.rows - j);
+  add_multiple(target_squares.data(), 1, other.target_squares.data(), length(target_squares));
+}
+
+Vector Gram::column_squares() const {
+  Vector squares(lower.rows);
+  for (Index j = 0; j < lower.rows; ++j)
+    squares[j] = j < lower.cols ? lower(j, j) : target_squares[j - lower.cols];
+  return squares;
+}
+
+void Triangle::absorb(View tile) {
+  fastls::absorb(lower, tile);
+  for (Index k = 0; k < length(target_squares); ++k)
+    target_squares[k] += squared_norm(tile.column(lower.cols + k), tile.rows);
+}
+
+void Triangle::merge(const Triangle& other) {
+  absorb(Matrix::transpose_of(other.lower));
+  add_multiple(target_squares.data(), 1, other.target_squares.data(), length(target_squares));
+}
+
+void Triangle::absorb_penalty(const double* penalty) {
+  constexpr Index step = 256;
+  for (Index first = 0; first < lower.cols; first += step) {
+    const Index count = std::min(step, lower.cols - first);
+    const Matrix rows = Matrix::zeros(count, lower.rows);
+    for (Index i = 0; i < count; ++i) rows(i, first + i) = std::sqrt(penalty[first + i]);
+    absorb(rows);
+  }
+}
+
+Vector Triangle::column_squares() const {
+  Vector squares(lower.rows);
+  std::copy(target_squares.begin(), target_squares.end(), squares.begin() + lower.cols);
+  for (Index j = 0; j < lower.cols; ++j) {
+    for (Index i = j; i < lower.rows; ++i) squares[i] += square(lower(i, j));
+  }
+  return squares;
+}
+
+Gram gram_of(const Packer& packer, Index targets, View whitener) {
+  const Index predictors = packer.coordinates.predictors;
+  const Index together = targets <= line_doubles ? targets : 0, apart = targets - together;
+  const Chunks chunks =
+      plan_summary(packer.rows(), predictors, predictors + targets, predictors + together, 1);
+  const auto summarise = [&](Index chunk) {
+    Gram gram(predictors, targets);
+    const Matrix storage(chunks.stripe_rows(), predictors + together);
+    chunks.for_each_stripe(packer, chunk, [&](const Stripe& stripe) {
+      const View tile = packer.pack(stripe, 0, storage), design = tile.column_range(0, predictors);
+      const auto add_squares = [&](Index first, View columns) {
+        for (Index k = 0; k < columns.cols; ++k)
+          gram.target_squares[first + k] += squared_norm(columns.column(k), columns.rows);
+      };
+      if (whitener.cols > 0) solve_lower_rows(whitener, design);
+      add_gram(gram.lower.row_range(0, tile.cols), tile);
+      add_squares(0, tile.column_range(predictors, together));
+      parallel_ranges(apart, target_group, 2.0 * apart * tile.rows * (predictors + 8),
+                      [&](Index first, Index count) {
+                        const Matrix group_storage(tile.rows, count);
+                        const View group = packer.pack(stripe, predictors + first, group_storage);
+                        add_dots(gram.lower.row_range(predictors + first, count), group, design);
+                        add_squares(first, group);
+                      });
+    });
+    return gram;
+  };
+  return chunks.reduce(
+      summarise, [](Gram& into, const Gram& from) { into.merge(from); },
+      8.0 * predictors * (predictors + targets));
+}
+
+Triangle triangle_of(const Packer& packer) {
+  const Index predictors = packer.coordinates.predictors, columns = packer.coordinates.columns();
+  const Chunks chunks = plan_summary(packer.rows(), predictors, columns, columns, 2);
+  const auto summarise = [&](Index chunk) {
+    Triangle triangle(predictors, columns - predictors);
+    const Matrix storage(chunks.stripe_rows(), columns);
+    chunks.for_each_stripe(packer, chunk,
+                           [&](const Stripe& stripe) { triangle.absorb(packer.pack(stripe, 0, storage)); });
+    return triangle;
+  };
+  return chunks.reduce(
+      summarise, [](Triangle& into, const Triangle& from) { into.merge(from); },
+      4 * square(predictors) * columns);
+}
+
+Matrix equivalent_rows(const Packer& packer, double factor) {
+  const Index predictors = packer.coordinates.predictors, columns = packer.coordinates.columns();
+  Matrix rows(std::min(packer.rows(), predictors + 1), columns);
+  if (rows.rows == packer.rows()) {
+    packer.pack(packer.stripe(0, rows.rows), 0, rows);
+  } else {
+    const Triangle triangle = triangle_of(packer);
+    rows.row_range(0, predictors).assign(Matrix::transpose_of(triangle.lower));
+    for (Index j = 0; j < columns; ++j)
+      rows(predictors, j) = j < predictors ? 0 : std::sqrt(triangle.target_squares[j - predictors]);
+  }
+  for (Index j = 0; j < columns && factor != 1; ++j) multiply(rows.column(j), factor, rows.rows);
+  return rows;
+}
+
+}  // namespace fastls

@@ -1,0 +1,253 @@
+#include "fastls/solve/dual.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/factor/cholesky.hpp"
+#include "fastls/reduce/moments.hpp"
+#include "fastls/reduce/residuals.hpp"
+#include "fastls/solve/basis.hpp"
+#include "fastls/solve/cutoff.hpp"
+#include "fastls/solve/tall.hpp"
+
+namespace fastls {
+namespace {
+
+constexpr double max_triangle_condition = 1e11;
+constexpr int max_passes = 40;
+
+// Up to this many targets, doubled precision costs little more than reading A.
+constexpr Index max_exact_targets = 4;
+
+// Dropping small singular values of A finds its rank only if no column is this much smaller than another.
+constexpr double max_column_spread = 1e3;
+
+using Outcome = DualSolution::Outcome;
+
+class DualSolver {
+ public:
+  DualSolver(const DualProblem& problem, const Options& options)
+      : problem_(problem),
+        options_(options),
+        n_(problem.x.rows),
+        transposed_{problem.x.transposed(), {}, {0, problem.x.cols}, {}},
+        census_(transposed_) {}
+
+  DualSolution solve() {
+    const Method method = options_.method;
+    const bool cuts_ridge = options_.rcond && problem_.l2 > 0;
+    if (method == Method::cholesky || (method == Method::automatic && !cuts_ridge)) {
+      Gram gram = gram_of(packer({}), 0);
+      if (!measure(gram.column_squares())) return {Outcome::out_of_range, {}};
+      if (factor(std::move(gram)) && iterate(Method::cholesky))
+        return {Outcome::solved, std::move(solution_)};
+      if (method == Method::cholesky) return {Outcome::unsuitable, {}};
+    }
+    Triangle triangle = triangle_of(packer({}));
+    if (!measure(triangle.column_squares())) return {Outcome::out_of_range, {}};
+    if (is_centred()) {
+      Vector row = problem_.centring;
+      multiply(row.data(), stand_in_, n_);
+      triangle.absorb({row.data(), 1, n_, 1});
+    }
+    const bool by_triangle = method == Method::qr || (method == Method::automatic && !cuts_ridge);
+    const bool solved = (by_triangle && factor(triangle) && iterate(Method::qr)) ||
+                        (method != Method::qr && decompose(triangle) && iterate(Method::svd));
+    return {solved ? Outcome::solved : Outcome::unsuitable, std::move(solution_)};
+  }
+
+ private:
+  bool is_centred() const { return !problem_.centring.empty(); }
+
+  /// Of A', with the coefficients so far for its targets.
+  Packer packer(View coefficients) const {
+    Dataset data = transposed_;
+    data.y = Table::of(coefficients);
+    Packer packer(data, census_);
+    std::fill_n(packer.coordinates.scale.begin(), n_, problem_.scale);
+    packer.row_shift = problem_.mean;
+    return packer;
+  }
+
+  bool measure(Vector squares) {
+    squares_ = std::move(squares);
+    const double mean = std::accumulate(squares_.begin(), squares_.end(), 0.0) / double(n_);
+    // Centring leaves a singular value of 0. One from the midst of the others stands in for it.
+    stand_in_ = is_centred() ? std::sqrt(mean) : 0;
+    return mean + problem_.l2 < 1e100 && mean + problem_.l2 > 1e-100;
+  }
+
+  double noise(Index row) const {
+    return problem_.precision * (std::sqrt(squares_[row]) +
+                                 (is_centred() ? problem_.offset * std::abs(problem_.centring[row]) : 0));
+  }
+
+  bool factor(Gram&& gram) {
+    for (Index j = 0; j < n_; ++j) {
+      gram.lower(j, j) += problem_.l2;
+      if (is_centred())
+        add_multiple(&gram.lower(j, j), square(stand_in_) * problem_.centring[j], &problem_.centring[j],
+                     n_ - j);
+    }
+    lower_ = gram_basis(std::move(gram), {}, 0).lower;
+    return lower_.data != nullptr && has_full_rank(gram_condition_limit(options_));
+  }
+
+  bool factor(const Triangle& triangle) {
+    Triangle penalised(n_, 0);
+    penalised.lower.assign(triangle.lower);
+    if (problem_.l2 > 0) penalised.absorb_penalty(Vector(n_, problem_.l2).data());
+    lower_ = std::move(penalised.lower);
+    return has_full_rank(max_triangle_condition);
+  }
+
+  bool has_full_rank(double max_condition) {
+    Vector norms(n_);
+    double worst_noise = 0;
+    for (Index i = 0; i < n_; ++i) {
+      norms[i] = std::sqrt(squares_[i] + problem_.l2 +
+                           (is_centred() ? square(stand_in_ * problem_.centring[i]) : 0));
+      worst_noise = std::max(worst_noise, noise(i) / norms[i]);
+    }
+    const Extremes extremes = estimate_extremes(lower_, norms.data());
+    solution_.cond = extremes.condition();
+    solution_.rank = n_ - is_centred();
+    if (!(solution_.cond <= max_condition)) return false;
+    if (problem_.l2 > 0) return true;
+    if (!options_.rcond) return extremes.smallest > 8 * worst_noise;
+    solution_.singular_values = singular_values(Matrix::copy_of(lower_));
+    return rank_by_cutoff(solution_.singular_values, *options_.rcond) == n_;
+  }
+
+  bool decompose(const Triangle& triangle) {
+    svd_ = svd(triangle.lower);
+    const Vector& values = solution_.singular_values = svd_.values;
+    double cutoff = options_.rcond.value_or(factorisation_noise) * values[0];
+    const bool by_noise = !options_.rcond && problem_.l2 == 0;
+    for (Index i = 0; i < n_ && by_noise; ++i) cutoff = std::max(cutoff, noise(i));
+    const Index kept = options_.rcond || by_noise ? count_above(values, cutoff) : n_;
+    svd_.values.resize(kept);
+    solution_.rank = kept - (stand_in_ > cutoff);
+    solution_.cond =
+        kept > 0 ? std::sqrt((square(values[0]) + problem_.l2) / (square(values[kept - 1]) + problem_.l2))
+                 : 1;
+    if (options_.rcond) return true;
+    if (!(solution_.cond <= max_triangle_condition)) return false;
+    if (kept == n_) return true;
+    const double spread = column_spread();
+    return kept > 0 && spread <= max_column_spread && values[kept - 1] > 16 * spread * cutoff;
+  }
+
+  double column_spread() const {
+    const Dataset columns{problem_.x, {}, {0, n_}, {}};
+    const Moments moments = column_moments(columns, Census(columns));
+    double smallest = infinity, largest = 0;
+    for (Index j = 0; j < problem_.x.cols; ++j) {
+      const double size = moments.deviation[j] + (problem_.mean != nullptr ? 0 : std::abs(moments.mean[j]));
+      if (size > 0) smallest = std::min(smallest, size), largest = std::max(largest, size);
+    }
+    return largest / smallest;
+  }
+
+  void remove_centring(View columns) const {
+    for (Index t = 0; t < columns.cols && is_centred(); ++t) {
+      add_multiple(columns.column(t), -dot(columns.column(t), problem_.centring.data(), n_),
+                   problem_.centring.data(), n_);
+    }
+  }
+
+  /// (A A' + l2 I)^-1 times `columns`.
+  Matrix inverse_times(View columns, Method method) const {
+    Matrix result;
+    if (method == Method::svd) {
+      const View kept = svd_.u.column_range(0, length(svd_.values));
+      const Matrix rotated = Matrix::zeros(kept.cols, columns.cols);
+      add_dots(rotated, kept, columns);
+      for (Index t = 0; t < columns.cols; ++t) {
+        for (Index i = 0; i < kept.cols; ++i) rotated(i, t) /= square(svd_.values[i]) + problem_.l2;
+      }
+      result = Matrix::zeros(n_, columns.cols);
+      add_product(result, 1, kept, rotated);
+    } else if (columns.cols == 1) {
+      result = Matrix::copy_of(columns);
+      solve_lower(lower_, result.data);
+      solve_lower_transposed(lower_, result.data);
+    } else {
+      const Matrix rows = Matrix::transpose_of(columns);
+      solve_lower_rows(lower_, rows);
+      solve_lower_transposed_rows(lower_, rows);
+      result = Matrix::transpose_of(rows);
+    }
+    remove_centring(result);
+    return result;
+  }
+
+  /// Each pass adds A'step to the coefficients, and finds the fitted values from the same tiles.
+  bool iterate(Method method) {
+    const Index targets = problem_.y.cols;
+    const double contraction =
+        4 * epsilon * (method == Method::cholesky ? square(solution_.cond) : solution_.cond);
+    solution_.method = method;
+    solution_.coef = Matrix::zeros(problem_.x.cols, targets);
+    solution_.residual_norm.resize(targets);
+    const Packer tiles = packer(solution_.coef);
+    Indices columns(targets);
+    std::iota(columns.begin(), columns.end(), n_);
+    Vector bounds(n_ + targets), first_change(targets), last_change(targets, infinity);
+    for (Index i = 0; i < n_; ++i) bounds[i] = std::sqrt(squares_[i]);
+    const Matrix dual = Matrix::zeros(n_, targets), unexplained = Matrix::copy_of(problem_.y);
+    const bool exact = targets <= max_exact_targets || solution_.cond > options_.max_gram_condition;
+
+    for (int pass = 0; pass < max_passes; ++pass) {
+      const Matrix step = inverse_times(unexplained, method);
+      bool finished = true, stalled = false;
+      for (Index t = 0; t < targets; ++t) {
+        const double change = std::sqrt(std::abs(dot(step.column(t), unexplained.column(t), n_)));
+        if (pass == 0) first_change[t] = change;
+        const bool settled = std::min(contraction, 1.0) * change <= 16 * epsilon * first_change[t];
+        stalled |= !settled && !(change < 0.5 * last_change[t]);
+        finished &= settled;
+        last_change[t] = change;
+        add_multiple(dual.column(t), 1, step.column(t), n_);
+        multiply(step.column(t), -1, n_);
+      }
+      // The part of y that a truncated or penalised fit leaves out sets a floor under the changes.
+      if (stalled) return method != Method::cholesky && pass > 0;
+      const Residuals sums =
+          exact ? exact_residuals(tiles, step, columns.data(), bounds.data(), nullptr, solution_.coef)
+                : plain_residuals(tiles, step, solution_.coef);
+      unexplained.assign(problem_.y);
+      for (Index t = 0; t < targets; ++t) {
+        double* residual = unexplained.column(t);
+        bounds[n_ + t] = std::sqrt(sums.squares[t]);
+        add_multiple(residual, -1, sums.gradient.column(t), n_);
+        remove_centring(as_column(residual, n_));
+        solution_.residual_norm[t] = std::sqrt(squared_norm(residual, n_));
+        add_multiple(residual, -problem_.l2, dual.column(t), n_);
+      }
+      if (finished) return true;
+    }
+    return method != Method::cholesky;
+  }
+
+  const DualProblem& problem_;
+  const Options& options_;
+  const Index n_;
+  const Dataset transposed_;
+  const Census census_;
+  Vector squares_;  // Of A's rows.
+  double stand_in_ = 0;
+  Matrix lower_;
+  Svd svd_;
+  Solution solution_;
+};
+
+}  // namespace
+
+DualSolution solve_dual(const DualProblem& problem, const Options& options) {
+  return DualSolver(problem, options).solve();
+}
+
+}  // namespace fastls

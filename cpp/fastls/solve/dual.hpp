@@ -1,0 +1,34 @@
+/// The n x n form of a wide problem: w = A'a, where (A A' + l2 I) a = y.
+///
+/// The rows of A are summarised as the columns of a tall problem are, and w is refined in place, so
+/// it stays in A's row space: that makes it the solution of least norm.
+#pragma once
+
+#include "fastls/solve/solution.hpp"
+
+namespace fastls {
+
+/// A is (x - mean) * scale, with n rows.
+struct DualProblem {
+  Table x;                       // One strided array.
+  const double* mean = nullptr;  // Per column, or null.
+  double scale = 1;
+  Matrix y;
+  double l2 = 0;
+  /// Of norm 1, and orthogonal to y and to A's columns, as centring makes them. Empty if none is.
+  Vector centring;
+  /// The rounding in row i has a norm of precision * (|row i| + offset * |centring[i]|).
+  double precision = 0, offset = 0;
+};
+
+struct DualSolution {
+  enum class Outcome { solved, out_of_range, unsuitable } outcome;
+  /// In A's units. Has no intercept, nor total norms.
+  Solution solution;
+};
+
+/// Unsuitable if the method cannot reach the answer, as when A's rank hangs on its columns' units.
+/// Out of range if A has NaN or infinity, or needs another `scale`.
+DualSolution solve_dual(const DualProblem& problem, const Options& options);
+
+}  // namespace fastls

@@ -1,0 +1,172 @@
+// With dependent = independent * T, the coefficients (u, v) fit alike whenever u + T v is the same.
+// That is solved through the null space [-T; I] or the row space [I; T'], whichever is smaller.
+#include "fastls/solve/minimum_norm.hpp"
+
+#include <cmath>
+
+#include "fastls/core/parallel.hpp"
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/factor/cholesky.hpp"
+#include "fastls/factor/pivoted_qr.hpp"
+
+namespace fastls {
+namespace {
+
+/// Zeroes the entries of T that rounding could account for. Left in, they would tie a column that is
+/// tiny in the user's units, whose coefficient is huge, to columns that it has nothing to do with.
+/// `lower` and the rest are for the independent columns of X, and `noise` is the dependents'.
+void drop_rounding(View relations, View lower, const ColumnSizes& independent, Vector noise) {
+  const Index count = relations.rows, rank = relations.cols;
+  for (Index j = 0; j < rank; ++j) {
+    for (Index d = 0; d < count; ++d)
+      noise[d] += std::abs(relations(d, j)) * independent[j].noise / std::sqrt(double(rank));
+  }
+  Matrix inverse = Matrix::zeros(rank, rank);
+  for (Index j = 0; j < rank; ++j) inverse(j, j) = 1;
+  solve_lower_transposed_rows(lower, inverse);
+  Vector sensitivity(rank);
+  for (Index j = 0; j < rank; ++j) sensitivity[j] = std::sqrt(squared_norm(inverse.column(j), rank));
+
+  parallel_ranges(count, 64, 2 * square(rank) * count, [&](Index first, Index size) {
+    const View part = relations.row_range(first, size);
+    Matrix doubtful(size, rank), effect = Matrix::zeros(size, rank);
+    bool any = false;
+    for (Index j = 0; j < rank; ++j) {
+      for (Index d = 0; d < size; ++d) {
+        doubtful(d, j) = std::abs(part(d, j)) <= noise[first + d] * sensitivity[j] ? part(d, j) : 0;
+        any |= doubtful(d, j) != 0;
+      }
+    }
+    if (!any) return;
+    // Entries on correlated columns can be large and cancel, so they go together or not at all.
+    add_product(effect, 1, doubtful, lower);
+    for (Index d = 0; d < size; ++d) {
+      double squares = 0;
+      for (Index j = 0; j < rank; ++j) squares += square(effect(d, j));
+      const bool together = squares <= square(2 * noise[first + d]);
+      for (Index j = 0; j < rank; ++j) {
+        if (together || std::abs(part(d, j)) * independent[j].centred <= noise[first + d])
+          part(d, j) -= doubtful(d, j);
+      }
+    }
+  });
+}
+
+/// The predictors that take part in some relation, independent ones first.
+struct Involved {
+  Indices columns;
+  Index independent = 0;
+  Vector norm;       // In working form.
+  Vector size;       // The norm in the user's units, over a common factor.
+  Matrix relations;  // For columns of norm 1.
+};
+
+Involved find_involved(View relations, const Coordinates& coordinates, const Basis& basis,
+                       const ColumnSizes& sizes) {
+  Indices independent, dependent;
+  Array<char> is_related(relations.rows);
+  for (Index j = 0; j < relations.cols; ++j) {
+    bool used = false;
+    for (Index d = 0; d < relations.rows; ++d) {
+      if (relations(d, j) != 0) used = true, is_related[d] = true;
+    }
+    if (used) independent.push_back(j);
+  }
+  for (Index d = 0; d < relations.rows; ++d) {
+    if (is_related[d]) dependent.push_back(d);
+  }
+
+  Involved involved;
+  involved.independent = length(independent);
+  for (const Index j : independent) involved.columns.push_back(basis.order[coordinates.first_feature() + j]);
+  for (const Index d : dependent) involved.columns.push_back(basis.order[basis.rank() + d]);
+  double lowest = infinity, highest = -infinity;
+  const auto exponent = [&](Index column) {
+    return std::logb(sizes[column].centred) - std::logb(coordinates.scale[column]);
+  };
+  for (const Index column : involved.columns)
+    lowest = std::min(lowest, exponent(column)), highest = std::max(highest, exponent(column));
+  for (const Index column : involved.columns) {
+    involved.norm.push_back(sizes[column].centred);
+    const int shift = -std::ilogb(coordinates.scale[column]) - int((lowest + highest) / 2);
+    involved.size.push_back(std::clamp(std::ldexp(sizes[column].centred, shift), 1e-140, 1e140));
+  }
+  involved.relations = Matrix(length(dependent), length(independent));
+  for (Index j = 0; j < length(independent); ++j) {
+    for (Index d = 0; d < length(dependent); ++d) {
+      involved.relations(d, j) = relations(dependent[d], independent[j]) * involved.norm[j] /
+                                 involved.norm[involved.independent + d];
+    }
+  }
+  return involved;
+}
+
+/// Row i is as large as its column's size, or as small for the null space: hence the row pivoting.
+Matrix spanning_columns(const Involved& involved, bool null_space) {
+  const Index independent = involved.independent, dependent = involved.relations.rows;
+  Matrix span = Matrix::zeros(independent + dependent, null_space ? dependent : independent);
+  if (null_space) {
+    for (Index d = 0; d < dependent; ++d) {
+      for (Index j = 0; j < independent; ++j) span(j, d) = -involved.relations(d, j) / involved.size[j];
+      span(independent + d, d) = 1 / involved.size[independent + d];
+    }
+  } else {
+    for (Index j = 0; j < independent; ++j) {
+      span(j, j) = involved.size[j];
+      for (Index d = 0; d < dependent; ++d)
+        span(independent + d, j) = involved.relations(d, j) * involved.size[independent + d];
+    }
+  }
+  return span;
+}
+
+}  // namespace
+
+void shorten(View coefficients, const Coordinates& coordinates, const Basis& basis, const ColumnSizes& sizes,
+             Matrix all_relations) {
+  const Index first = coordinates.first_feature(), rank = basis.rank() - first;
+  const View relations = all_relations.column_range(first, rank);
+  ColumnSizes independent(rank);
+  Vector noise(relations.rows);
+  for (Index j = 0; j < rank; ++j) independent[j] = sizes[basis.order[first + j]];
+  for (Index d = 0; d < relations.rows; ++d) {
+    const ColumnSize& size = sizes[basis.order[basis.rank() + d]];
+    noise[d] = size.noise;
+    // Such a column is constant, whatever its noise resembles.
+    if (size.centred <= size.noise) relations.row_range(d, 1).fill(0);
+  }
+  drop_rounding(relations, basis.lower.block(first, first, rank, rank), independent, std::move(noise));
+
+  const Involved involved = find_involved(relations, coordinates, basis, sizes);
+  const Index count = length(involved.columns);
+  if (count == 0) return;
+  const bool null_space = 2 * involved.independent >= count;
+  Matrix span = spanning_columns(involved, null_space);
+  const Index dimension = span.cols;
+  const PivotedQr qr(std::move(span), 0, dimension, 0);
+  const Matrix lower = null_space ? Matrix() : qr.lower();
+
+  parallel_for(coefficients.cols, 16.0 * count * dimension * coefficients.cols, [&](Index t) {
+    double* target = coefficients.column(t);
+    const auto normalised = [&](Index i) { return target[involved.columns[i]] * involved.norm[i]; };
+    Vector shortest(count);
+    if (null_space) {
+      for (Index i = 0; i < involved.independent; ++i) shortest[i] = normalised(i) / involved.size[i];
+      qr.apply_q_transposed(shortest.data());
+      std::fill_n(shortest.begin(), qr.rank(), 0.0);
+    } else {
+      for (Index i = 0; i < qr.rank(); ++i) shortest[i] = normalised(qr.order()[i]);
+      solve_lower(lower, shortest.data());
+    }
+    qr.apply_q(shortest.data());
+    for (Index i = 0; i < count; ++i) {
+      const Index column = involved.columns[i];
+      const double value = shortest[i] * involved.size[i] / involved.norm[i];
+      if (coordinates.intercept) target[0] += (target[column] - value) * sizes[column].mean;
+      target[column] = value;
+    }
+  });
+}
+
+}  // namespace fastls

@@ -1,0 +1,17 @@
+/// Iterative refinement against the data: w += (R'R)^-1 X'(y - Xw), in doubled precision.
+#pragma once
+
+#include "fastls/reduce/packer.hpp"
+#include "fastls/solve/factorization.hpp"
+
+namespace fastls {
+
+/// The most targets, with dependent predictors, for which refining costs less than a second factorisation.
+inline Index max_refined(Index predictors) { return std::max<Index>(4, predictors / 8); }
+
+/// Takes `estimates` to the exact solution of the data as stored, as a rule in one pass. Those of the
+/// dependent predictors are refined, and their dependence checked, only if `from_gram`.
+/// Returns false if the corrections stopped shrinking or the check failed.
+bool refine(const Packer& packer, const Factorization& factorization, Estimates& estimates, bool from_gram);
+
+}  // namespace fastls

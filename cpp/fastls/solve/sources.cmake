@@ -1,0 +1,15 @@
+set(sources
+  basis.cpp
+  cutoff.cpp
+  direct.cpp
+  dual.cpp
+  factorization.cpp
+  graded.cpp
+  minimum_norm.cpp
+  refine.cpp
+  solution.cpp
+  solve.cpp
+  tall.cpp
+  wide.cpp
+)
+set(bindings fields.cpp options.cpp solve.cpp)

@@ -1,0 +1,25 @@
+/// Least squares and ridge through a factorisation of the columns.
+#pragma once
+
+#include "fastls/solve/ridge_penalty.hpp"
+#include "fastls/solve/solution.hpp"
+
+namespace fastls {
+
+// Past this, refinement no longer converges, and method="cholesky" must give up.
+inline constexpr double max_cholesky_condition = 3e7;
+// A Gram gives singular values to cond * eps of the largest: up to here, as good as LAPACK's.
+inline constexpr double max_spectrum_condition = 64;
+
+inline double gram_condition_limit(const Options& options) {
+  return options.with_singular_values         ? max_spectrum_condition
+         : options.method == Method::cholesky ? max_cholesky_condition
+                                              : options.max_gram_condition;
+}
+
+/// Takes the Gram where it is good enough and the triangle elsewhere, and refines. Works for any
+/// shape, but a penalty or `rcond` makes it form a p x p matrix. Leaves `score` to the caller.
+Solution solve_tall(const Dataset& data, const Census& census, const Options& options,
+                    const RidgePenalty& penalty);
+
+}  // namespace fastls

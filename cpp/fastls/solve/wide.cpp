@@ -1,0 +1,221 @@
+#include "fastls/solve/wide.hpp"
+
+#include <cmath>
+
+#include "fastls/core/parallel.hpp"
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/reduce/load.hpp"
+#include "fastls/reduce/moments.hpp"
+#include "fastls/solve/direct.hpp"
+#include "fastls/solve/dual.hpp"
+#include "fastls/solve/tall.hpp"
+
+namespace fastls {
+namespace {
+
+double scale_for(double size) {
+  return size > 0 ? std::ldexp(1.0, -std::clamp(std::ilogb(size), -1022, 1022)) : 1;
+}
+
+Solution solve_dense(View x, View y, const Options& options, const RidgePenalty& penalty = {}) {
+  const Dataset data{Table::of(x), Table::of(y), {0, x.rows}, {}};
+  return solve_direct(data, Census(data), options, penalty);
+}
+
+/// Poses the problem as a plain one, with the means, weights and penalty factors moved into A and y.
+class WideSolver {
+ public:
+  WideSolver(const Dataset& data, const Census& census, const Options& options, const RidgePenalty& penalty)
+      : data_(data), census_(census), options_(options), penalty_(penalty), p_(data.x.cols) {
+    for (Index row = 0; row < data.rows.count; ++row) {
+      const double weight = census.weight(data, row);
+      if (weight > 0) rows_.push_back(data.rows[row]), roots_.push_back(std::sqrt(weight));
+    }
+    for (Index j = 0; j < p_ && !penalty.is_uniform(); ++j)
+      (penalty.relative_root(j) > 0 ? penalised_ : free_).push_back(j);
+  }
+
+  Solution solve() {
+    const bool in_place = !data_.weighted() && length(rows_) == data_.rows.count &&
+                          data_.rows.list == nullptr && data_.rows.count == data_.x.rows &&
+                          data_.x.columns == nullptr && penalty_.is_uniform();
+    // Data of ordinary size, with no means to find, need not be read an extra time.
+    bool surveyed = data_.intercept || !in_place;
+    for (;; surveyed = true) {
+      pose(surveyed, in_place);
+      if (!free_.empty()) return restore(solve_partly_penalised());
+      DualSolution dual = solve_dual(problem_, options_);
+      if (dual.outcome == DualSolution::Outcome::solved) return restore(std::move(dual.solution));
+      if (dual.outcome == DualSolution::Outcome::unsuitable || surveyed) break;
+    }
+    if (options_.method == Method::cholesky) return Solution::failed(Status::singular);
+    if (!penalty_) return solve_rows_as_given();
+    if (in_place) pose(true, false);
+    return restore(solve_augmented());
+  }
+
+ private:
+  double unit(Index j) const {
+    return penalty_.is_uniform() || penalty_.relative_root(j) == 0 ? 1 : penalty_.relative_root(j);
+  }
+
+  /// (table - mean) * scale on the rows that are present, weighted.
+  Matrix gather(const Table& table, const double* mean, const Vector& scale) const {
+    const Index n = length(rows_);
+    const Rows rows = n == table.rows && data_.rows.list == nullptr ? Rows{0, n} : Rows{0, n, rows_.data()};
+    Matrix values(n, table.cols);
+    Vector shift(table.cols);
+    for (Index j = 0; j < table.cols && data_.intercept; ++j) shift[j] = mean[j] * scale[j];
+    parallel_ranges(table.cols, 256, 16.0 * n * table.cols, [&](Index first, Index count) {
+      load_block(table.column_range(first, count), rows, values.column_range(first, count), &scale[first],
+                 &shift[first]);
+      for (Index j = first; j < first + count && data_.weighted(); ++j) {
+        for (Index i = 0; i < n; ++i) values(i, j) *= roots_[i];
+      }
+    });
+    return values;
+  }
+
+  void pose(bool surveyed, bool in_place) {
+    Dataset measured = data_;
+    if (!surveyed) measured.x.cols = 0;
+    moments_ = column_moments(measured, census_);
+    const auto size = [&](Index j) {
+      return moments_.deviation[j] + (data_.intercept ? 0 : std::abs(moments_.mean[j]));
+    };
+
+    double largest = std::sqrt(penalty_.l2) * std::sqrt(census_.weight_scale);
+    for (Index j = 0; j < measured.x.cols; ++j) largest = std::max(largest, size(j) / unit(j));
+    scale_ = surveyed ? scale_for(largest) : 1;
+    target_scale_.resize(data_.y.cols);
+    for (Index t = 0; t < data_.y.cols; ++t) target_scale_[t] = scale_for(size(measured.x.cols + t));
+
+    problem_ = {data_.x,
+                data_.intercept ? moments_.mean.data() : nullptr,
+                scale_,
+                gather(data_.y, moments_.mean.data() + measured.x.cols, target_scale_),
+                penalty_.l2 * scale_ * census_.weight_scale * scale_,
+                {}};
+    for (Index j = 0; j < p_; ++j) {
+      problem_.precision = std::max(problem_.precision, precision_of(data_.x.column(j).dtype));
+      if (data_.intercept) problem_.offset += census_.total_weight * square(moments_.mean[j] * scale_);
+    }
+    problem_.offset = std::sqrt(problem_.offset);
+    if (data_.intercept) {
+      problem_.centring = roots_;
+      multiply(problem_.centring.data(), 1 / std::sqrt(squared_norm(roots_.data(), length(roots_))),
+               length(roots_));
+    }
+    if (in_place) return;
+    Vector scales(p_);
+    for (Index j = 0; j < p_; ++j) scales[j] = scale_ * scale_for(unit(j));
+    dense_ = gather(data_.x, moments_.mean.data(), scales);
+    for (Index j = 0; j < p_ && !penalty_.is_uniform(); ++j)
+      multiply(dense_.column(j), 1 / (unit(j) * scale_for(unit(j))), dense_.rows);
+    problem_.x = Table::of(dense_), problem_.mean = nullptr, problem_.scale = 1;
+  }
+
+  Solution restore(Solution solution) const {
+    if (solution.status != Status::ok) return solution;
+    const Index targets = data_.y.cols;
+    solution.intercept.assign(targets, 0.0), solution.total_norm.resize(targets);
+    for (Index t = 0; t < targets; ++t) {
+      double* coef = solution.coef.column(t);
+      for (Index j = 0; j < p_; ++j) coef[j] = (coef[j] + 0.0) * (scale_ / unit(j)) / target_scale_[t];
+      if (data_.intercept)
+        solution.intercept[t] = moments_.mean[p_ + t] - dot(moments_.mean.data(), coef, p_);
+      solution.residual_norm[t] /= target_scale_[t];
+      solution.total_norm[t] =
+          std::sqrt(squared_norm(problem_.y.column(t), problem_.y.rows)) / target_scale_[t];
+    }
+    multiply(solution.singular_values.data(), 1 / scale_, length(solution.singular_values));
+    if (penalty_) solution.rank = -1;
+    return solution;
+  }
+
+  /// By pivoting on the columns, which does not mind their units.
+  Solution solve_rows_as_given() {
+    dense_ = Matrix();
+    // With a cutoff, only a matrix of zeros gets here.
+    Options uncut = options_;
+    uncut.rcond.reset();
+    Solution solution = solve_tall(data_, census_, uncut, {});
+    solution.singular_values.resize(length(rows_));
+    return solution;
+  }
+
+  /// Ridge is the shortest solution of [A, sqrt(l2) I] w = y.
+  Solution solve_augmented() const {
+    const Index n = dense_.rows;
+    const Matrix augmented = Matrix::zeros(n, p_ + n + 1);
+    augmented.column_range(0, p_).assign(dense_);
+    for (Index i = 0; i < n; ++i) augmented(i, p_ + i) = std::sqrt(problem_.l2);
+    // A large column takes up, at no cost, the rounding that centring left.
+    add_multiple(augmented.column(p_ + n), double(n * p_), problem_.centring.data(),
+                 length(problem_.centring));
+    const Dataset data{Table::of(augmented), Table::of(problem_.y), {0, n}, {}};
+    Options plain;
+    if (options_.method == Method::svd) plain.method = Method::svd;
+    Solution solution = solve_tall(data, Census(data), plain, {});
+    for (Index t = 0; t < problem_.y.cols; ++t) {
+      double* slack = &solution.coef(p_, t);
+      multiply(slack, std::sqrt(problem_.l2), n);
+      solution.residual_norm[t] = std::sqrt(squared_norm(slack, n) + square(solution.residual_norm[t]));
+    }
+    solution.coef = Matrix::copy_of(solution.coef.row_range(0, p_));
+    return solution;
+  }
+
+  /// Takes the unpenalised columns out of the others and of y, and fits them to what is left at the end.
+  Solution solve_partly_penalised() const {
+    const Index n = dense_.rows, targets = problem_.y.cols, count = length(penalised_);
+    const Matrix free(n, length(free_)), others(n, count + targets);
+    for (Index j = 0; j < free.cols; ++j) std::copy_n(dense_.column(free_[j]), n, free.column(j));
+    for (Index j = 0; j < count; ++j) std::copy_n(dense_.column(penalised_[j]), n, others.column(j));
+    others.column_range(count, targets).assign(problem_.y);
+    const Matrix explained = solve_dense(free, others, {}).coef;
+    add_product(others, -1, free, explained);
+
+    Solution solution = solve_dense(others.column_range(0, count), others.column_range(count, targets),
+                                    options_, {problem_.l2});
+    if (solution.status != Status::ok) return solution;
+    const View free_coef = explained.column_range(count, targets);
+    add_product(free_coef, -1, explained.column_range(0, count), solution.coef);
+    Matrix coef(p_, targets);
+    for (Index t = 0; t < targets; ++t) {
+      for (Index j = 0; j < free.cols; ++j) coef(free_[j], t) = free_coef(j, t);
+      for (Index j = 0; j < count; ++j) coef(penalised_[j], t) = solution.coef(j, t);
+    }
+    solution.coef = std::move(coef);
+    return solution;
+  }
+
+  const Dataset& data_;
+  const Census& census_;
+  const Options& options_;
+  const RidgePenalty& penalty_;
+  const Index p_;
+  Indices rows_, penalised_, free_;
+  Vector roots_, target_scale_;
+  Moments moments_;
+  double scale_ = 1;
+  Matrix dense_;
+  DualProblem problem_;
+};
+
+}  // namespace
+
+Solution solve_wide(const Dataset& data, const Census& census, const Options& options,
+                    const RidgePenalty& penalty) {
+  const bool needs_full_rank = options.method == Method::cholesky || options.method == Method::qr;
+  if (needs_full_rank && (!penalty || options.rcond)) {
+    find_missing(data);
+    return Solution::failed(Status::singular);
+  }
+  // The cutoff is on X as given, which an uneven penalty would have us rescale.
+  if (options.rcond && !penalty.is_uniform()) return solve_tall(data, census, options, penalty);
+  return WideSolver(data, census, options, penalty).solve();
+}
+
+}  // namespace fastls

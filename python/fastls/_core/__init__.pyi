@@ -1,0 +1,11 @@
+# ruff: noqa: F403
+from ._inference import *
+from ._iterative import *
+from ._many import *
+from ._runtime import *
+from ._solve import *
+from ._sparse import *
+from ._stream import *
+
+isa: str
+isas: tuple[str, ...]
