@@ -1,2 +1,2 @@
-set(sources)
+set(sources classical.cpp infer.cpp)
 set(bindings inference.cpp)
