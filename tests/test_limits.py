@@ -1,0 +1,81 @@
+"""Calls that are too long or too large."""
+
+import os
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastls
+from fresh_python import output_of
+
+LINUX_ONLY = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory accounting")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_stops_a_long_call_within_a_second():
+    code = """
+        import os, signal, threading, time, numpy as np, fastls
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        # Overlapping windows make a design of 32 GB out of a few megabytes.
+        series = np.random.default_rng(0).standard_normal(4_000_000)
+        tall = np.lib.stride_tricks.sliding_window_view(series, 1000)
+        wide = np.lib.stride_tricks.sliding_window_view(series[:60_000], 2000).T
+
+        def press():
+            global pressed
+            pressed = time.monotonic()
+            os.kill(os.getpid(), signal.SIGINT)
+
+        for call in (
+            lambda: fastls.solve(tall, tall[:, 0]),
+            lambda: fastls.solve(tall, tall[:, 0], method="qr"),
+            lambda: fastls.solve(wide, wide[:, 0], l2=1.0),
+            lambda: fastls.lstsq(tall, tall[:, 0]),
+        ):
+            threading.Timer(0.1, press).start()
+            try:
+                call()
+            except KeyboardInterrupt:
+                print(time.monotonic() - pressed)
+        assert np.allclose(fastls.solve(tall[:50_000, :9], tall[:50_000, 0]).coef, np.eye(9)[0])
+    """
+    delays = [float(line) for line in output_of(code).split()]
+    assert len(delays) == 4
+    assert max(delays) < 1
+
+
+@LINUX_ONLY
+def test_working_memory_that_cannot_be_had_raises_memoryerror():
+    code = """
+        import resource, numpy as np, fastls
+        series = np.random.default_rng(0).standard_normal(100_000)
+        tall = np.lib.stride_tricks.sliding_window_view(series, 40_000)
+        with open("/proc/self/statm") as sizes:
+            limit = int(sizes.read().split()[0]) * resource.getpagesize() + 2**29
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        for X in (tall, tall.T):
+            for call in (fastls.solve, fastls.lstsq, lambda X, y: fastls.solve(X, y, method="qr", l2=1.0)):
+                try:
+                    call(X, X[:, 0])
+                except MemoryError:
+                    print("refused")
+        assert np.allclose(fastls.solve(tall[:, :9], tall[:, 0]).coef, np.eye(9)[0])
+    """
+    assert output_of(code).split() == ["refused"] * 6
+
+
+@pytest.mark.skipif(not os.environ.get("FASTLS_TEST_HUGE"), reason="needs 9 GB; set FASTLS_TEST_HUGE=1")
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_more_than_two_to_the_31_elements_are_indexed_rightly(rng, order):
+    n, p = 2**31 // 15 + 1000, 16
+    X, y = np.zeros((n, p), np.float32, order), np.zeros(n, np.float32)
+    rows = np.r_[:100, n // 2 : n // 2 + 100, n - 100 : n]
+    X[rows], y[rows] = rng.standard_normal((300, p)), rng.standard_normal(300)
+    fit = fastls.solve(X, y)
+    assert fit.nobs == n
+    assert_allclose(fit.coef, fastls.solve(X[rows], y[rows]).coef, 0, 1e-13)
+    X[-1, -1] = np.nan
+    with pytest.raises(ValueError, match=f"row {n - 1}, column 15"):
+        fastls.solve(X, y)

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import designs
+import fastls
+from oracles import exact_fit, relative_error
+
+SHAPES = pytest.mark.parametrize(("n", "p"), [(131, 5), (8, 30)], ids=["tall", "wide"])
+INTERCEPT = pytest.mark.parametrize("intercept", [False, True])
+PENALTY = pytest.mark.parametrize("l2", [0, 0.5])
+
+
+@SHAPES
+@INTERCEPT
+@PENALTY
+def test_a_whole_weight_repeats_its_row(rng, n, p, intercept, l2):
+    X = designs.correlated(rng, n, p)
+    y, counts = designs.response(rng, X), rng.integers(1, 4, n)
+    weighted = fastls.solve(X, y, weights=counts, intercept=intercept, l2=l2)
+    repeated = fastls.solve(X.repeat(counts, axis=0), y.repeat(counts), intercept=intercept, l2=l2)
+    assert relative_error(weighted.coef, repeated.coef) < 1e-11
+    for field in ("intercept", "rss", "r2"):
+        assert getattr(weighted, field) == pytest.approx(getattr(repeated, field), rel=1e-10, abs=1e-11)
+    assert weighted.nobs == n
+
+
+@INTERCEPT
+@PENALTY
+@pytest.mark.parametrize("junk", [1, 1e300])
+@pytest.mark.parametrize(("n", "p", "kept"), [(131, 5, 60), (9000, 5, 20), (131, 9, 4), (12, 30, 7)])
+def test_a_row_of_weight_zero_is_absent(rng, n, p, kept, junk, intercept, l2):
+    X, y = rng.standard_normal((n, p)), rng.standard_normal(n)
+    present = np.isin(np.arange(n), 1 + rng.choice(n - 1, kept, replace=False))
+    X[~present] *= junk
+    y[~present] *= junk
+    weights = present * rng.uniform(0.5, 2, n)
+    fit = fastls.solve(X, y, weights=weights, intercept=intercept, l2=l2)
+    without = fastls.solve(X[present], y[present], weights=weights[present], intercept=intercept, l2=l2)
+    assert (fit.nobs, fit.rank) == (kept, without.rank)
+    assert relative_error(fit.coef, without.coef) < 1e-12
+    for field in ("intercept", "rss", "r2"):
+        assert getattr(fit, field) == pytest.approx(getattr(without, field), rel=1e-11, abs=1e-12)
+
+
+def test_a_column_that_varies_only_in_absent_rows_is_constant(rng):
+    X, y = rng.standard_normal((50, 2)), rng.standard_normal(50)
+    X[10:, 1] = 0.3
+    weights = np.arange(50) >= 10
+    fit = fastls.solve(X, y, weights=weights, intercept=True)
+    assert (fit.coef[1], fit.rank) == (0, 1)
+    assert fastls.solve(X, y, weights=weights).r2 == pytest.approx(fit.r2)
+
+
+@INTERCEPT
+@PENALTY
+@pytest.mark.parametrize("heavy_rows", [1, 3, 9])
+@pytest.mark.parametrize("ratio", [1e6, 1e12, 1e18, 1e26, 1e32, 1e40])
+@pytest.mark.parametrize(("n", "p"), [(300, 6), (10, 25)], ids=["tall", "wide"])
+def test_a_few_heavy_rows_do_not_drown_the_rest(rng, n, p, ratio, heavy_rows, intercept, l2):
+    X = rng.standard_normal((n, p))
+    y = designs.response(rng, X)
+    options = {"weights": designs.stiff_weights(rng, n, heavy_rows, ratio), "intercept": intercept, "l2": l2}
+    fit, exact = fastls.solve(X, y, **options), exact_fit(X, y, **options)
+    assert relative_error(fit.coef, exact.coef) < 1e-10
+    assert fit.intercept == pytest.approx(exact.intercept, abs=1e-10)
+    assert fit.rank == (None if l2 else exact.rank)
+
+
+@pytest.mark.parametrize("method", ["auto", "qr", "svd"])
+@pytest.mark.parametrize("k", [None, 40])
+@pytest.mark.parametrize("ratio", [1e12, 1e40])
+def test_heavy_rows_may_be_late_and_have_zeros(rng, ratio, k, method):
+    X = rng.standard_normal((700, 4))
+    y = designs.response(rng, X, k)
+    X[[400, -1]] = [[0, 0, 1, 1], [0, 2, 1, 0]]
+    weights = np.ones(700)
+    weights[[400, -1]] = ratio
+    fit = fastls.solve(X, y, weights=weights, method=method)
+    assert relative_error(fit.coef, exact_fit(X, y, weights=weights).coef) < 1e-10
+
+
+@INTERCEPT
+@pytest.mark.parametrize("ratio", [1e12, 1e40])
+def test_heavy_rows_leave_redundant_dummies_at_their_minimum_norm(rng, ratio, intercept):
+    X = np.column_stack([designs.dummies(rng, 100, 3), np.ones(100), rng.standard_normal((100, 2))])
+    y = designs.response(rng, X)
+    options = {"weights": designs.stiff_weights(rng, 100, 2, ratio), "intercept": intercept}
+    fit, exact = fastls.solve(X, y, **options), exact_fit(X, y, **options)
+    assert fit.rank == exact.rank
+    assert relative_error(fit.coef, exact.coef) < 1e-9
+
+
+@INTERCEPT
+def test_weights_may_decay_through_the_whole_range_of_floats(rng, intercept):
+    X = rng.standard_normal((120, 4))
+    y = designs.response(rng, X)
+    options = {"weights": np.geomspace(1e-320, 1, 120), "intercept": intercept}
+    assert relative_error(fastls.solve(X, y, **options).coef, exact_fit(X, y, **options).coef) < 1e-10
+
+
+@SHAPES
+@INTERCEPT
+@pytest.mark.parametrize("unit", [1e-300, 1e-30, 1e30, 1e307])
+def test_the_unit_of_the_weights_does_not_matter(rng, n, p, intercept, unit):
+    X = rng.standard_normal((n, p))
+    y, weights = designs.response(rng, X), rng.uniform(0.5, 2, n)
+    plain, scaled = (fastls.solve(X, y, weights=w, intercept=intercept) for w in (weights, weights * unit))
+    assert relative_error(scaled.coef, plain.coef) < 1e-13
+    assert_allclose([scaled.intercept, scaled.r2], [plain.intercept, plain.r2], 0, 1e-13)
