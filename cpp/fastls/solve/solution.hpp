@@ -12,8 +12,9 @@ namespace fastls {
 struct FactoredDesign;
 
 /// Only `status` and `nobs` are set when there are no rows, or the method found the design singular.
+/// A descent that diverged has no answer either: it is `not_converged`, and sets `stable_step`.
 struct Solution {
-  Status status = Status::ok;
+  Status status = Status::ok;  // The worst of the targets'.
   Method method = Method::automatic;
   Index nobs = 0;
   Matrix coef;  // A column per target.
@@ -28,6 +29,19 @@ struct Solution {
   /// With `keep_factorization`, where solve_tall ran and did not truncate.
   std::shared_ptr<const FactoredDesign> factored;
 
+  // Of iterative methods only, for each target.
+  Vector optimality;
+  Indices n_iter;
+  Array<Status> statuses;
+  Matrix history;  // A column each. One that ended early repeats its last value.
+  double stable_step = 0;
+
+  bool has_answer() const {
+    return status == Status::ok || (status == Status::not_converged && !statuses.empty());
+  }
+  Status status_of(Index target) const { return statuses.empty() ? status : statuses[target]; }
+  Index iterations_of(Index target) const { return n_iter.empty() ? 0 : n_iter[target]; }
+
   static Solution failed(Status status) {
     Solution solution;
     solution.status = status;
@@ -37,5 +51,8 @@ struct Solution {
 
 /// Sets `rss` and `r2`. May read y again, to centre it when X has a constant column.
 void score(Solution& solution, const Dataset& data, const Census& census);
+
+/// The same without the data: `total_norm` is what each target's r2 is measured against.
+void score(Solution& solution, const Vector& total_norm, double weight_scale);
 
 }  // namespace fastls

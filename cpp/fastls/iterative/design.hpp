@@ -1,0 +1,66 @@
+/// The data as the penalised solvers see it, whatever holds it.
+///
+/// Columns are numbered X's first, then the targets. Each is weighted (times the root of its row's
+/// scaled weight), centred if there is an intercept, and divided by its norm. A column of norm 0 is
+/// all zeros. In these units, a gradient is what `optimality` measures.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "fastls/core/table.hpp"
+#include "fastls/iterative/penalty.hpp"
+
+namespace fastls {
+
+/// Some columns: a range of them or of a list, in any order.
+using Subset = Rows;
+
+inline Subset subset_of(const Indices& list) { return {0, length(list), list.data()}; }
+
+/// The methods may be called from several threads at once, and may use threads themselves.
+class Design {
+ public:
+  virtual ~Design() = default;
+
+  /// Writes rows [first_row, first_row + out.rows) of the columns, which may include targets and
+  /// `ones()`. `out` is whole columns of a Matrix.
+  virtual void load(Subset columns, Index first_row, View out) const = 0;
+  /// out += X[:, set] coefficients.
+  virtual void add_combinations(Subset set, View coefficients, View out) const = 0;
+  /// out = X[:, set]' vectors. With an intercept, the vectors are centred as the columns are.
+  virtual void correlate(Subset set, View vectors, View out) const = 0;
+  /// out(i, j) = the product of columns set[known + i] and set[j], at least for j <= known + i.
+  /// `out` comes as zeros. Not called if there is a `gram`.
+  virtual void products(Subset set, Index known, View out) const = 0;
+
+  /// For designs that `sweeps`: a pass of coordinate descent. In turn, u[i] becomes
+  /// penalties[i].minimiser(u[i] + column set[i]' residual), and the residual follows.
+  virtual void sweep(Subset /*set*/, const Penalty* /*penalties*/, double* /*u*/,
+                     double* /*residual*/) const {}
+
+  Subset all() const { return {0, features}; }
+  /// The column of the weights' roots, with norm 1. It is never centred.
+  Index ones() const { return features + targets; }
+
+  Index features = 0, targets = 0;
+  Index rows = 0;      // The length of a column. Absent rows may stay in, as zeros.
+  double entries = 0;  // How many values a pass over X reads. Memory is kept in proportion.
+  Index nobs = 0;
+  bool intercept = false;
+  bool sweeps = false;  // Sparse columns are cheaper to sweep than to multiply together.
+  double weight_scale = 1, total_weight = 0;  // As in Census.
+
+  // For every column, in the user's units.
+  Vector norm;             // What it was divided by: exactly 0 if centring leaves nothing.
+  Vector mean, deviation;  // Weighted, also without an intercept. A constant has a deviation of exactly 0.
+
+  Matrix correlations;  // X'y.
+  Matrix gram;          // X'X with both triangles, where that is cheap. Otherwise empty.
+};
+
+/// Makes the design of some rows of a dataset, which are listed in rising order, or of all if the list
+/// is null. It may keep a pointer to the list. Gives null if none of the rows is present.
+using DesignOfRows = std::function<std::unique_ptr<Design>(const Indices* rows)>;
+
+}  // namespace fastls
