@@ -1,5 +1,7 @@
 #include "bindings/fields.hpp"
 
+#include "bindings/inference.hpp"
+
 namespace fastls::bindings {
 namespace {
 
@@ -54,6 +56,7 @@ py::dict fields_of(const Solution& solution, bool flat) {
   const bool iterative = !solution.optimality.empty();
   if (!flat || iterative) set(keys.n_iter, [&](Index t) { return solution.iterations_of(t); });
   if (iterative) set_each(keys.optimality, solution.optimality);
+  if (solution.uncertainty) add_uncertainty(fields, solution.uncertainty);
   if (solution.history.cols > 0) fields[keys.history] = read_only(to_array(solution.history, flat));
   return fields;
 }

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "bindings/arrays.hpp"
+#include "bindings/inference.hpp"
 
 namespace fastls::bindings {
 namespace {
@@ -42,6 +43,8 @@ Options options_from(const py::dict& settings) {
       options.upper = values_of(value);
     } else if (name == "rcond") {
       options.rcond = value.cast<double>();
+    } else if (name == "cov") {
+      options.cov = covariance_from(value);
     } else if (name == "tol") {
       options.tol = value.cast<double>();
     } else if (name == "max_iter") {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "fastls/core/matrix.hpp"
+#include "fastls/inference/uncertainty.hpp"
 
 namespace fastls {
 
@@ -34,6 +35,7 @@ struct Options {
   // Each refinement pass leaves cond^2 * eps of a Gram's error, so past this the triangle is cheaper.
   double max_gram_condition = 1e6;
   bool keep_factorization = false;
+  CovarianceRequest cov;
 
   double tol = 1e-10;
   Index max_iter = 10'000;

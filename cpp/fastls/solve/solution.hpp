@@ -28,6 +28,7 @@ struct Solution {
   Vector singular_values;
   /// With `keep_factorization`, where solve_tall ran and did not truncate.
   std::shared_ptr<const FactoredDesign> factored;
+  Uncertainty uncertainty;  // With `cov`.
 
   // Of iterative methods only, for each target.
   Vector optimality;
