@@ -47,13 +47,29 @@ double read(const char* address) {
   return static_cast<double>(value);
 }
 
+/// The entries of a column that is 0 elsewhere, by rising row.
+struct SparseColumn {
+  const std::int32_t* rows;
+  const double* values;
+  Index count;
+
+  /// The first entry at or below a row.
+  Index seek(Index row) const { return std::lower_bound(rows, rows + count, row) - rows; }
+  double operator[](Index row) const {
+    const Index entry = seek(row);
+    return entry < count && rows[entry] == row ? values[entry] : 0;
+  }
+};
+
 /// Strides are in bytes.
 struct Column {
   const char* data = nullptr;
   Index stride = 0;
   Dtype dtype = Dtype::float64;
+  const SparseColumn* sparse = nullptr;  // If set, it holds the values, and `dtype` is what they came from.
 
   double operator[](Index row) const {
+    if (sparse != nullptr) return (*sparse)[row];
     const char* address = data + row * stride;
     if (dtype == Dtype::float64) return read<double>(address);
     return visit(dtype, [address](auto zero) { return read<decltype(zero)>(address); });

@@ -45,6 +45,18 @@ void load_scattered(const Column& column, Rows rows, double* out, Transform::OfC
   for (Index i = 0; i < rows.count; i += width) transform(Lanes::load(out + i)).store(out + i);
 }
 
+void load_sparse(const SparseColumn& column, Rows rows, double* out, Transform::OfColumn transform) {
+  std::fill_n(out, round_up(rows.count, width), 0.0);
+  if (rows.list != nullptr) {
+    for (Index i = 0; i < rows.count; ++i) out[i] = column[rows[i]];
+  } else {
+    const Index end = rows.first + rows.count;
+    for (Index entry = column.seek(rows.first); entry < column.count && column.rows[entry] < end; ++entry)
+      out[column.rows[entry] - rows.first] = column.values[entry];
+  }
+  for (Index i = 0; i < rows.count; i += width) transform(Lanes::load(out + i)).store(out + i);
+}
+
 /// For rows that are contiguous: transposes squares in registers.
 template <class T>
 void load_transposing(const Table& table, Rows rows, View out, Transform transform) {
@@ -99,6 +111,10 @@ void load_block(const Table& table, Rows rows, View out, const double* scale, co
     const Rows part = rows.range(first, std::min(step, rows.count - first));
     for (Index j = 0; j < table.cols; ++j) {
       const Column column = table.column(j);
+      if (column.sparse != nullptr) {
+        load_sparse(*column.sparse, part, &out(first, j), transform[j]);
+        continue;
+      }
       visit(column.dtype, [&](auto zero) {
         using T = decltype(zero);
         if (column.stride != sizeof(T) || part.list != nullptr)

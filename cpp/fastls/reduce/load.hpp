@@ -11,7 +11,7 @@ void load_block(const Table& table, Rows rows, View out, const double* scale = n
                 const double* shift = nullptr);
 
 inline void load_column(const Column& column, Rows rows, double* out) {
-  load_block({column.data, 0, 1, column.stride, 0, column.dtype}, rows, as_column(out, rows.count));
+  load_block({nullptr, 0, 1, 0, 0, column.dtype, &column}, rows, as_column(out, rows.count));
 }
 
 }  // namespace fastls

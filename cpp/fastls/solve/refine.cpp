@@ -29,7 +29,15 @@ double contraction_bound(const Factorization& factorization, bool from_gram) {
 }  // namespace
 
 bool refine(const Packer& packer, const Factorization& factorization, Estimates& estimates, bool from_gram) {
-  const Coordinates& coordinates = packer.coordinates;
+  const auto pass = [&](View coefficients, const Index* targets, const double* bounds,
+                        const double* penalty) {
+    return exact_residuals(packer, coefficients, targets, bounds, penalty);
+  };
+  return refine(packer.coordinates, pass, factorization, estimates, from_gram);
+}
+
+bool refine(const Coordinates& coordinates, const ResidualPass& find_residuals,
+            const Factorization& factorization, Estimates& estimates, bool from_gram) {
   const Basis& basis = factorization.basis;
   const ColumnSizes& sizes = factorization.sizes;
   const Index rank = basis.rank(), first = coordinates.first_feature();
@@ -51,7 +59,7 @@ bool refine(const Packer& packer, const Factorization& factorization, Estimates&
     for (Index t = 0; t < count; ++t) {
       for (Index j = 0; j < rank; ++j) coefficients(basis.order[j], t) = entry(t, j);
     }
-    const Residuals residuals = exact_residuals(packer, coefficients, targets, bounds.data(), penalty);
+    const Residuals residuals = find_residuals(coefficients, targets, bounds.data(), penalty);
     bool finished = true, verified = true;
     for (Index t = 0; t < count; ++t) {
       for (Index j = 0; j < rank; ++j) step[j] = residuals.gradient(basis.order[j], t);

@@ -1,7 +1,9 @@
 /// Iterative refinement against the data: w += (R'R)^-1 X'(y - Xw), in doubled precision.
 #pragma once
 
-#include "fastls/reduce/packer.hpp"
+#include <functional>
+
+#include "fastls/reduce/residuals.hpp"
 #include "fastls/solve/factorization.hpp"
 
 namespace fastls {
@@ -13,5 +15,11 @@ inline Index max_refined(Index predictors) { return std::max<Index>(4, predictor
 /// dependent predictors are refined, and their dependence checked, only if `from_gram`.
 /// Returns false if the corrections stopped shrinking or the check failed.
 bool refine(const Packer& packer, const Factorization& factorization, Estimates& estimates, bool from_gram);
+
+/// What exact_residuals does, for rows that no packer reads.
+using ResidualPass = std::function<Residuals(View coefficients, const Index* targets, const double* bounds,
+                                             const double* penalty)>;
+bool refine(const Coordinates& coordinates, const ResidualPass& find_residuals,
+            const Factorization& factorization, Estimates& estimates, bool from_gram);
 
 }  // namespace fastls
