@@ -2,9 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from . import _core
 from ._arrays import Numbers, Table, as_numbers
+from ._frames import Names, index_of, is_frame, library_of, read_frame, read_series, unwrap
 
 
 @dataclass(slots=True)
@@ -13,11 +17,18 @@ class Operand:
 
     table: Table
     shape: tuple[int, ...]
-    names: tuple[object, ...] | None = None
+    names: Names | None = None
 
 
-def as_operand(name: str, value: object) -> Operand:
-    """Convert X or y."""
+def as_operand(name: str, value: Any, names: Names | None = None) -> Operand:
+    """Convert X or y. With `names`, a frame gives those columns, in that order."""
+    if type(value) is not np.ndarray and library_of(value):
+        value = unwrap(name, value)
+        if is_frame(value):
+            table, names = read_frame(name, value, names)
+            return Operand(table, (len(value), len(names)), names)
+        array, names = read_series(name, value, names)
+        return Operand(array, array.shape, names)
     array = as_numbers(name, value)
     if array.ndim == 0:
         raise ValueError(f"{name} is a single number, but must have a row for each observation.")
@@ -33,6 +44,8 @@ class Problem:
     weights: Numbers | None
     intercept: bool
     drop_missing: bool
+    indexed: tuple[str, Any] | None = None
+    """The first argument that has a pandas index, and that index."""
 
     @property
     def rows(self) -> int:
@@ -68,6 +81,20 @@ class Problem:
                 "Pass one weight per row."
             )
 
+    def check_index(self, name: str, value: object) -> None:
+        """Raise if an argument has a pandas index that differs from an earlier argument's."""
+        index = index_of(value)
+        if index is None:
+            return
+        first_name, first = self.indexed = self.indexed or (name, index)
+        # Lengths that differ are reported with the shapes.
+        if index is not first and len(index) == len(first) and not index.equals(first):
+            raise ValueError(
+                f"{first_name} and {name} have different pandas indexes, so their rows may not correspond. "
+                f"Align them with {name}.reindex({first_name}.index), or pass {name}.to_numpy() to pair "
+                "rows by position."
+            )
+
     def explain(self, bad: _core.BadValue) -> ValueError:
         """Describe a bad value that a kernel found."""
         return explain_bad_value(bad, {"X": self.x, "y": self.y}.get(bad.args[0]))
@@ -77,17 +104,31 @@ class Problem:
         return ValueError(f"There are no rows to fit: {cause}.")
 
 
-def as_problem(X: object, y: object, weights: object, intercept: object, missing: object) -> Problem:
-    """Convert a call's data. The shapes are for the caller to check."""
+def as_problem(
+    X: object, y: object, weights: object, intercept: object, missing: object, names: Names | None = None
+) -> Problem:
+    """Convert a call's data. The shapes are for the caller to check. `names` pick a frame's columns."""
     if not isinstance(missing, str) or missing not in ("raise", "drop"):
         raise ValueError(f'missing must be "raise" or "drop", not {missing!r}.')
-    return Problem(
-        as_operand("X", X),
+    problem = Problem(
+        as_operand("X", X, names),
         as_operand("y", y),
-        None if weights is None else as_numbers("weights", weights),
+        None if weights is None else as_array("weights", weights),
         as_flag("intercept", intercept),
         missing == "drop",
     )
+    if type(y) is not np.ndarray or type(X) is not np.ndarray or weights is not None:
+        for name, value in ("X", X), ("y", y), ("weights", weights):
+            problem.check_index(name, value)
+    return problem
+
+
+def as_array(name: str, value: object) -> Numbers:
+    """Convert anything, a frame or a series included, to one array."""
+    if type(value) is np.ndarray or not library_of(value):
+        return as_numbers(name, value)
+    table = as_operand(name, value).table
+    return np.array(table).T if isinstance(table, tuple) else table
 
 
 def as_flag(name: str, value: object) -> bool:
@@ -105,6 +146,8 @@ def explain_bad_value(
     place = f"row {row}"
     if operand is not None and len(operand.shape) > 1:
         place += f", column {column if operand.names is None else operand.names[column]!r}"
+    elif operand is not None and operand.names is not None:
+        place += f", column {operand.names[0]!r}"
     if math.isnan(value):
         return ValueError(f"{name} has NaN at {place} (null and masked values count as NaN). {nan_advice}")
     if math.isinf(value):
