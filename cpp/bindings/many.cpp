@@ -2,6 +2,8 @@
 
 namespace fastls::bindings {
 
-void bind_many(pybind11::module_&) {}
+void bind_labels(pybind11::module_&);
+
+void bind_many(pybind11::module_& module) { bind_labels(module); }
 
 }  // namespace fastls::bindings

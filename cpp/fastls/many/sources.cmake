@@ -1,2 +1,2 @@
-set(sources)
-set(bindings many.cpp)
+set(sources labels.cpp)
+set(bindings many.cpp many_labels.cpp)

@@ -1,0 +1,52 @@
+#include "bindings/arrays.hpp"
+#include "bindings/runtime.hpp"
+#include "fastls/many/labels.hpp"
+
+namespace fastls::bindings {
+namespace {
+
+using Codes = py::array_t<Index, py::array::c_style>;
+
+py::tuple encode_labels(const py::array& labels) {
+  const LabelBytes keys{static_cast<const char*>(labels.data()), labels.shape(0), labels.itemsize(), labels.strides(0)};
+  Codes codes(keys.count);
+  Index* out = codes.mutable_data();
+  const Indices rows = run_released(double(keys.count), [&] { return encode(keys, out); });
+  return py::make_tuple(codes, Codes(length(rows), rows.data()));
+}
+
+/// Of an array of Python objects, by their own hash and equality.
+py::tuple encode_objects(const py::array& labels) {
+  Codes codes(labels.shape(0));
+  Indices rows;
+  const py::dict known;
+  for (Index row = 0; row < codes.size(); ++row) {
+    if (row % 4096 == 0 && PyErr_CheckSignals() != 0) throw py::error_already_set();
+    PyObject* label;
+    std::memcpy(&label, static_cast<const char*>(labels.data()) + row * labels.strides(0), sizeof(label));
+    const PyObject* const code = PyDict_GetItemWithError(known.ptr(), label);
+    if (code == nullptr) {
+      if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+      known[label] = length(rows);
+      rows.push_back(row);
+    }
+    codes.mutable_data()[row] = code != nullptr ? PyLong_AsSsize_t(const_cast<PyObject*>(code)) : length(rows) - 1;
+  }
+  return py::make_tuple(codes, Codes(length(rows), rows.data()));
+}
+
+void recode_labels(Codes codes, const Codes& replacements) {
+  Index* values = codes.mutable_data();
+  const Index count = codes.size();
+  run_released(double(count), [&] { recode(values, count, replacements.data()); });
+}
+
+}  // namespace
+
+void bind_labels(py::module_& module) {
+  module.def("encode_labels", encode_labels);
+  module.def("encode_objects", encode_objects);
+  module.def("recode_labels", recode_labels);
+}
+
+}  // namespace fastls::bindings

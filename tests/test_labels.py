@@ -1,0 +1,95 @@
+import datetime
+
+import numpy as np
+import pytest
+
+from fastls._labels import as_labels, places_among
+
+WORDS = ["pear", "fig", "pear", "apple", "fig", "a much longer label", "pear"]
+
+
+def library(name):
+    return pytest.importorskip(name)
+
+
+CONTAINERS = {
+    "list": list,
+    "objects": lambda items: np.array(items, object),
+    "pandas": lambda items: library("pandas").Series(items),
+    "pandas index": lambda items: library("pandas").Index(items),
+    "pandas nullable": lambda items: library("pandas").Series(items).convert_dtypes(),
+    "pandas category": lambda items: library("pandas").Series(items, dtype="category"),
+    "pandas categorical": lambda items: library("pandas").Categorical(items),
+    "polars": lambda items: library("polars").Series(items),
+    "arrow": lambda items: library("pyarrow").array(items),
+    "arrow chunks": lambda items: library("pyarrow").chunked_array([items[:3], items[3:]]),
+    "arrow dictionary": lambda items: library("pyarrow").array(items).dictionary_encode(),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("items", [WORDS, [7, -2, 7, 2**60 + 1, 2**60, 0], [0.5, -0.0, 0.0, 0.5, -3.0]])
+def test_every_container_gives_sorted_labels_and_their_places(container, items):
+    values, codes = as_labels("by", CONTAINERS[container](items), len(items))
+    assert values.tolist() == sorted(set(items))
+    assert values[codes].tolist() == items
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("items", [["b", "a", "b", None, "a"], [2, 1, 2, None, 1]])
+def test_a_missing_label_is_reported_with_its_row(container, items):
+    labels = CONTAINERS[container](items)
+    with pytest.raises(ValueError, match="by has a missing label at row 3"):
+        as_labels("by", labels, 5)
+    assert as_labels("by", labels, 5, missing_allowed=True).codes.tolist() == [1, 0, 1, -1, 0]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([1.0, np.nan, 2.0]),
+        ["a", float("nan"), "b"],
+        np.array(["2020", "NaT", "2021"], "M8[Y]"),
+        np.ma.masked_array([1, 1, 2], [False, True, False]),
+    ],
+)
+def test_nan_nat_and_masks_are_missing_labels(labels):
+    with pytest.raises(ValueError, match="missing label at row 1"):
+        as_labels("by", labels, 3)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u2", ">i4", "i8", "f4", "g", "S3", "U2", "U9", "T", "M8[D]", "m8[s]"])
+@pytest.mark.parametrize("rows", [0, 1, 70_001])
+def test_codes_agree_with_numpy(rng, dtype, rows):
+    labels = rng.integers(-3000, 3000, 2 * rows).astype(dtype)[::-2]
+    expected, places = np.unique(labels, return_inverse=True)
+    values, codes = as_labels("by", labels, rows)
+    assert values.tolist() == expected.tolist()
+    assert np.array_equal(codes, places)
+
+
+def test_several_keys_make_one_label():
+    pairs = [("b", 1), ("a", 2), ("b", 1), ("a", 1)]
+    polars_pairs = library("polars").DataFrame(pairs, orient="row").to_struct()
+    for labels in pairs, library("pandas").MultiIndex.from_tuples(pairs), polars_pairs, np.array(pairs, "U1,i4"):
+        values, codes = as_labels("by", labels, 4)
+        assert values.tolist() == [("a", 1), ("a", 2), ("b", 1)]
+        assert codes.tolist() == [2, 1, 2, 0]
+
+
+def test_labels_of_mixed_kinds_are_refused():
+    with pytest.raises(TypeError, match="cannot be sorted"):
+        as_labels("by", [1, "1", 2], 3)
+
+
+@pytest.mark.parametrize("labels", [[1, 2], np.zeros((3, 1)), "abc", 4])
+def test_labels_need_one_per_row(labels):
+    with pytest.raises(ValueError, match="one label per row"):
+        as_labels("by", labels, 3)
+
+
+def test_dates_are_matched_whatever_their_unit():
+    known = np.array(["2020-01-01", "2020-01-03"], "M8[ns]")
+    days = [datetime.date(2020, 1, 3), datetime.date(2020, 1, 1)]
+    for labels in days, np.array(days, "M8[D]"), library("polars").Series(days):
+        assert places_among(known, "by", labels, 2).tolist() == [1, 0]
