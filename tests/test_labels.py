@@ -58,7 +58,9 @@ def test_nan_nat_and_masks_are_missing_labels(labels):
         as_labels("by", labels, 3)
 
 
-@pytest.mark.parametrize("dtype", ["?", "i1", "u2", ">i4", "i8", "f4", "g", "S3", "U2", "U9", "T", "M8[D]", "m8[s]"])
+@pytest.mark.parametrize(
+    "dtype", ["?", "i1", "u2", ">i4", "i8", "f4", "g", "S3", "U2", "U9", "T", "M8[D]", "m8[s]"]
+)
 @pytest.mark.parametrize("rows", [0, 1, 70_001])
 def test_codes_agree_with_numpy(rng, dtype, rows):
     labels = rng.integers(-3000, 3000, 2 * rows).astype(dtype)[::-2]
@@ -71,7 +73,12 @@ def test_codes_agree_with_numpy(rng, dtype, rows):
 def test_several_keys_make_one_label():
     pairs = [("b", 1), ("a", 2), ("b", 1), ("a", 1)]
     polars_pairs = library("polars").DataFrame(pairs, orient="row").to_struct()
-    for labels in pairs, library("pandas").MultiIndex.from_tuples(pairs), polars_pairs, np.array(pairs, "U1,i4"):
+    for labels in (
+        pairs,
+        library("pandas").MultiIndex.from_tuples(pairs),
+        polars_pairs,
+        np.array(pairs, "U1,i4"),
+    ):
         values, codes = as_labels("by", labels, 4)
         assert values.tolist() == [("a", 1), ("a", 2), ("b", 1)]
         assert codes.tolist() == [2, 1, 2, 0]

@@ -8,7 +8,8 @@ namespace {
 using Codes = py::array_t<Index, py::array::c_style>;
 
 py::tuple encode_labels(const py::array& labels) {
-  const LabelBytes keys{static_cast<const char*>(labels.data()), labels.shape(0), labels.itemsize(), labels.strides(0)};
+  const LabelBytes keys{static_cast<const char*>(labels.data()), labels.shape(0), labels.itemsize(),
+                        labels.strides(0)};
   Codes codes(keys.count);
   Index* out = codes.mutable_data();
   const Indices rows = run_released(double(keys.count), [&] { return encode(keys, out); });
@@ -30,7 +31,8 @@ py::tuple encode_objects(const py::array& labels) {
       known[label] = length(rows);
       rows.push_back(row);
     }
-    codes.mutable_data()[row] = code != nullptr ? PyLong_AsSsize_t(const_cast<PyObject*>(code)) : length(rows) - 1;
+    codes.mutable_data()[row] =
+        code != nullptr ? PyLong_AsSsize_t(const_cast<PyObject*>(code)) : length(rows) - 1;
   }
   return py::make_tuple(codes, Codes(length(rows), rows.data()));
 }

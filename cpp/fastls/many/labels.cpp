@@ -109,11 +109,13 @@ Indices encode_range(const LabelBytes& keys, Index first, Index end, Index* code
 
 Indices encode(const LabelBytes& keys, Index* codes) {
   constexpr Index min_share = 32 * 1024, max_shares = 8;
-  const Index shares = std::clamp<Index>(keys.count / min_share, 1, std::min<Index>(thread_count(), max_shares));
+  const Index shares =
+      std::clamp<Index>(keys.count / min_share, 1, std::min<Index>(thread_count(), max_shares));
   const auto start = [&](Index share) { return keys.count * share / shares; };
   std::array<Indices, max_shares> parts;
-  parallel_for(shares, flops_per_label * keys.count,
-               [&](Index share) { parts[share] = encode_range(keys, start(share), start(share + 1), codes); });
+  parallel_for(shares, flops_per_label * keys.count, [&](Index share) {
+    parts[share] = encode_range(keys, start(share), start(share + 1), codes);
+  });
   for (Index share = 1; share < shares; ++share) {
     const Index offset = length(parts[0]);
     std::for_each(codes + start(share), codes + start(share + 1), [offset](Index& code) { code += offset; });
@@ -150,7 +152,8 @@ Partition::Partition(const Index* codes, Index rows, Index groups) : starts_(gro
   for_each_row([counts = cursors.data()](Index, Index cursor) { ++counts[cursor]; });
   for (Index group = 0, next = 0; group < groups; ++group) {
     starts_[group] = next;
-    for (Index share = 0; share < shares; ++share) next += std::exchange(cursors[share * groups + group], next);
+    for (Index share = 0; share < shares; ++share)
+      next += std::exchange(cursors[share * groups + group], next);
     counts_[group] = next - starts_[group];
   }
   static_assert(sizeof(Index) <= sizeof(double));
