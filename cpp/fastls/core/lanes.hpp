@@ -186,8 +186,12 @@ FASTLS_INLINE void add_four_sums(double* target, Lanes a, Lanes b, Lanes c, Lane
 #endif
 }
 
-FASTLS_INLINE void prefetch(const char* address) {
-  packets::prefetch(reinterpret_cast<const double*>(address));
+FASTLS_INLINE void prefetch([[maybe_unused]] const char* address) {
+#if defined(__GNUC__)
+  __builtin_prefetch(address);
+#elif defined(EIGEN_VECTORIZE_SSE)
+  _mm_prefetch(address, _MM_HINT_T0);
+#endif
 }
 
 /// Calls `step(i, load, store)` on each vector of [0, count). The last one's load and store stop at

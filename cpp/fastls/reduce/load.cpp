@@ -9,16 +9,27 @@ namespace {
 
 constexpr int width = Lanes::width;
 
-struct Transform {
-  const double *scale, *shift;
+class Transform {
+ public:
+  // A null array is read as one constant, by masking its index to 0: that takes no branch.
+  Transform(const double* scale, const double* shift)
+      : scale_(scale != nullptr ? scale : &identity[0]),
+        shift_(shift != nullptr ? shift : &identity[1]),
+        scale_mask_(scale != nullptr ? -1 : 0),
+        shift_mask_(shift != nullptr ? -1 : 0) {}
 
   struct OfColumn {
     Lanes scale, shift;
     FASTLS_INLINE Lanes operator()(Lanes values) const { return multiply_subtract(values, scale, shift); }
   };
   FASTLS_INLINE OfColumn operator[](Index j) const {
-    return {Lanes::all(scale != nullptr ? scale[j] : 1), Lanes::all(shift != nullptr ? shift[j] : 0)};
+    return {Lanes::all(scale_[j & scale_mask_]), Lanes::all(shift_[j & shift_mask_])};
   }
+
+ private:
+  static constexpr double identity[] = {1, 0};
+  const double *scale_, *shift_;
+  Index scale_mask_, shift_mask_;
 };
 
 /// `upcoming` is where the caller reads next, fetched while this column is copied.
@@ -57,37 +68,97 @@ void load_sparse(const SparseColumn& column, Rows rows, double* out, Transform::
   for (Index i = 0; i < rows.count; i += width) transform(Lanes::load(out + i)).store(out + i);
 }
 
-/// For rows that are contiguous: transposes squares in registers.
+// Rows are transposed this many columns at a time.
+constexpr int strip = std::min(width, 4);
+
+#if defined(EIGEN_VECTORIZE_AVX512)
+/// Up to four values, by a narrow load that seldom straddles two cache lines.
 template <class T>
-void load_transposing(const Table& table, Rows rows, View out, Transform transform) {
+FASTLS_INLINE __m256d load_four(const char* source, Index count) {
+  const auto mask = __mmask8((1u << count) - 1);
+  if constexpr (std::is_same_v<T, double>) {
+    return _mm256_maskz_loadu_pd(mask, source);
+  } else if constexpr (std::is_same_v<T, float>) {
+    return _mm256_cvtps_pd(_mm_maskz_loadu_ps(mask, source));
+  } else if constexpr (sizeof(T) == 8) {
+    const __m256i values = _mm256_maskz_loadu_epi64(mask, source);
+    return std::is_signed_v<T> ? _mm256_cvtepi64_pd(values) : _mm256_cvtepu64_pd(values);
+  } else if constexpr (sizeof(T) == 4) {
+    const __m128i values = _mm_maskz_loadu_epi32(mask, source);
+    return std::is_signed_v<T> ? _mm256_cvtepi32_pd(values) : _mm256_cvtepu32_pd(values);
+  } else if constexpr (sizeof(T) == 2) {
+    const __m128i values = _mm_maskz_loadu_epi16(mask, source);
+    return _mm256_cvtepi32_pd(std::is_signed_v<T> ? _mm_cvtepi16_epi32(values) : _mm_cvtepu16_epi32(values));
+  } else {
+    const __m128i values = _mm_maskz_loadu_epi8(mask, source);
+    return _mm256_cvtepi32_pd(std::is_signed_v<T> ? _mm_cvtepi8_epi32(values) : _mm_cvtepu8_epi32(values));
+  }
+}
+#endif
+
+/// Reads `count` columns of the rows that start at `start` plus each of `offsets`.
+template <class T>
+FASTLS_INLINE void load_strip(const char* start, const Index (&offsets)[width], Index count,
+                              Lanes (&columns)[strip]) {
+#if defined(EIGEN_VECTORIZE_AVX512)
+  const auto two_rows = [&](int r) FASTLS_INLINE_LAMBDA {
+    return in_register({_mm512_insertf64x4(_mm512_castpd256_pd512(load_four<T>(start + offsets[r], count)),
+                                           load_four<T>(start + offsets[r + 2], count), 1)})
+        .packet;
+  };
+  const __m512d a = two_rows(0), b = two_rows(1), c = two_rows(4), d = two_rows(5);
+  const __m512d even[] = {_mm512_unpacklo_pd(a, b), _mm512_unpacklo_pd(c, d)};
+  const __m512d odd[] = {_mm512_unpackhi_pd(a, b), _mm512_unpackhi_pd(c, d)};
+  columns[0] = {_mm512_shuffle_f64x2(even[0], even[1], 0x88)};
+  columns[1] = {_mm512_shuffle_f64x2(odd[0], odd[1], 0x88)};
+  columns[2] = {_mm512_shuffle_f64x2(even[0], even[1], 0xdd)};
+  columns[3] = {_mm512_shuffle_f64x2(odd[0], odd[1], 0xdd)};
+#else
+  FASTLS_UNROLL for (int r = 0; r < width; ++r) columns[r] =
+      in_register(Lanes::convert<T>(start + offsets[r], count));
+  transpose(columns);
+#endif
+}
+
+/// For rows that are contiguous: transposes them in registers.
+template <class T>
+void load_transposing(const Table& table, Rows rows, View out, const Transform transform) {
+  const Index cols = table.cols, stride = out.stride, row_stride = table.row_stride;
+  constexpr Index item = sizeof(T), per_line = cache_line / item;
   // The hardware does not foresee several short rows read side by side.
-  const Index row_bytes = table.cols * Index(sizeof(T));
-  const Index ahead = round_up(ceil_div(4096, row_bytes), width) * table.row_stride;
-  const Index cols = table.cols, stride = out.stride;
-  for (Index i = 0; i < rows.count; i += width) {
-    const char* starts[width];
-    if (rows.list == nullptr && i + width <= rows.count) {
-      FASTLS_UNROLL for (int r = 0; r < width; ++r) starts[r] =
-          table.data + (rows.first + i + r) * table.row_stride;
-    } else {
-      for (int r = 0; r < width; ++r)
-        starts[r] = table.data + rows[std::min(i + r, rows.count - 1)] * table.row_stride;
-    }
-    const auto copy_square = [&](Index j, Index count) FASTLS_INLINE_LAMBDA {
-      Lanes square[width];
-      FASTLS_UNROLL for (int r = 0; r < width; ++r) {
-        prefetch(starts[r] + j * sizeof(T) + ahead);
-        square[r] = Lanes::convert<T>(starts[r] + j * sizeof(T), count);
+  const Index rows_ahead = round_up(ceil_div(8192, cols * item), width);
+  const auto copy_rows = [&](Index i, const char* start, const Index(&offsets)[width],
+                             Index ahead) FASTLS_INLINE_LAMBDA {
+    const auto copy_strip = [&](Index j, Index count) FASTLS_INLINE_LAMBDA {
+      Lanes columns[strip];
+      load_strip<T>(start + j * item, offsets, count, columns);
+      if (j % per_line == 0 && ahead != 0) {
+        FASTLS_UNROLL for (int r = 0; r < width; ++r) prefetch(start + j * item + ahead + offsets[r]);
       }
-      transpose(square);
-      double* target = out.data + i + j * stride;
-      FASTLS_UNROLL for (int c = 0; c < width; ++c) {
-        if (c < count) transform[j + c](square[c]).store(target + c * stride);
+      FASTLS_UNROLL for (int c = 0; c < strip; ++c) {
+        if (c < count) transform[j + c](columns[c]).store(out.data + i + (j + c) * stride);
       }
     };
     Index j = 0;
-    for (; j + width <= cols; j += width) copy_square(j, width);
-    if (j < cols) copy_square(j, cols - j);
+    for (; j + strip <= cols; j += strip) copy_strip(j, strip);
+    if (j < cols) copy_strip(j, cols - j);
+  };
+
+  Index i = 0, offsets[width];
+  if (rows.list == nullptr) {
+    FASTLS_UNROLL for (int r = 0; r < width; ++r) offsets[r] = r * row_stride;
+    constexpr Index cached_bytes = 256 * 1024;
+    const Index ahead = table.rows * std::abs(row_stride) > cached_bytes ? rows_ahead * row_stride : 0;
+    for (; i + width <= rows.count; i += width)
+      copy_rows(i, table.data + (rows.first + i) * row_stride, offsets, ahead);
+  }
+  for (; i < rows.count; i += width) {
+    FASTLS_UNROLL for (int r = 0; r < width; ++r) {
+      offsets[r] = rows[std::min(i + r, rows.count - 1)] * row_stride;
+      if (const Index later = i + r + 2 * width; later < rows.count)
+        prefetch(table.data + rows[later] * row_stride);
+    }
+    copy_rows(i, table.data, offsets, 0);
   }
 }
 
