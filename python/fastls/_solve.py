@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._fit import Fit, Status
-from ._options import Method, as_options
+from ._methods import divergence_error, report_convergence
+from ._options import Bounds, Method, as_options
 from ._problem import as_problem
 
 # Defaults are recognised by identity, which is quick and safe whatever was passed.
@@ -23,14 +24,21 @@ def solve(
     method: Method = _AUTO,
     intercept: bool = False,
     weights: ArrayLike | None = None,
+    l1: float = _ZERO,
     l2: float = _ZERO,
+    penalty_factor: ArrayLike | None = None,
+    standardize: bool = False,
+    bounds: Bounds | None = None,
     missing: Literal["raise", "drop"] = _RAISE,
     rcond: float | None = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    init: ArrayLike | None = None,
 ) -> Fit:
-    """Fit a linear model by least squares or ridge regression.
+    """Fit a linear model by least squares, ridge, the lasso or the elastic net.
 
-    Minimises ``sum(weights * (y - X @ w - b)**2) + l2 * sum(w**2)``. When many ``w`` do, the
-    result is the one of least norm.
+    Minimises ``sum(weights * (y - X @ w - b)**2) + l2 * sum(w**2) + l1 * sum(abs(w))``. When many
+    ``w`` do, least squares gives the one of least norm, and an iterative method gives any of them.
 
     Parameters
     ----------
@@ -38,19 +46,31 @@ def solve(
         Of any real dtype and layout. It is read in place and never modified.
     y : array_like of shape (n,) or (n, k)
         One target, or k that are fitted separately.
-    method : {"auto", "cholesky", "qr", "svd"}
+    method : {"auto", "cholesky", "qr", "svd", "gd", "admm"}, GD or ADMM
         "auto" takes the fastest that is accurate for the data. A named method is the one that runs.
     intercept : bool
         Whether to fit ``b``, which is never penalised.
     weights : array_like of shape (n,), optional
         Not negative. A row of weight 0 is absent.
-    l2 : float
-        The ridge penalty.
+    l1, l2 : float
+        The lasso and ridge penalties. `from_alpha` converts scikit-learn's.
+    penalty_factor : array_like of shape (p,), optional
+        Multiplies both penalties, column by column. 0 leaves a column unpenalised.
+    standardize : bool
+        Penalise each coefficient times its column's deviation. Results stay in the data's units.
+    bounds : (lower, upper), optional
+        Numbers, or one per column. ``(0, np.inf)`` is non-negative least squares.
     missing : {"raise", "drop"}
         What to do about rows with NaN, None or a mask. Infinity always raises.
     rcond : float, optional
         By default, rank does not depend on the columns' units. A number asks for NumPy's rule:
         singular values up to `rcond` times the largest count as zero.
+    tol : float, optional
+        Iterative methods stop at ``optimality <= tol``, by default 1e-10. 0 runs `max_iter` steps.
+    max_iter : int, optional
+        By default 10,000. Stopping short gives a `ConvergenceWarning`.
+    init : array_like of `coef`'s shape, optional
+        Where iterative methods start, in place of zero.
 
     Returns
     -------
@@ -74,10 +94,10 @@ def solve(
         # A small fit takes less time than checking its arguments would.
         if (
             method is _AUTO
-            and l2 is _ZERO
+            and l1 is l2 is _ZERO
             and missing is _RAISE
-            and weights is None
-            and rcond is None
+            and weights is rcond is penalty_factor is bounds is tol is max_iter is init is None
+            and standardize is False
             and (intercept is False or intercept is True)
             and (fields := _core.solve_plain(X, y, intercept))
         ):
@@ -85,9 +105,22 @@ def solve(
     except _core.BadValue as bad:
         raise as_problem(X, y, weights, intercept, missing).explain(bad) from None
 
-    options = as_options(method=method, l2=l2, rcond=rcond)
     problem = as_problem(X, y, weights, intercept, missing)
     problem.check_single()
+    options = as_options(
+        problem.features,
+        None if problem.flat else problem.y.shape[1],
+        method=method,
+        l1=l1,
+        l2=l2,
+        penalty_factor=penalty_factor,
+        standardize=standardize,
+        bounds=bounds,
+        rcond=rcond,
+        tol=tol,
+        max_iter=max_iter,
+        init=init,
+    )
     if problem.drop_missing and not problem.flat and problem.y.shape[1] > 1:
         raise ValueError(f'missing="drop" takes one target, but y has shape {problem.y.shape}.')
     try:
@@ -95,7 +128,10 @@ def solve(
     except _core.BadValue as bad:
         raise problem.explain(bad) from None
     if "coef" not in fields:
+        if "stable_step" in fields:
+            raise divergence_error(fields["stable_step"], options)
         raise problem.no_rows_error() if fields["status"] == Status.NO_ROWS else _singular_error(method)
+    report_convergence(fields, options)
     if problem.drop_missing:
         fields["_drops_missing"] = True
     return Fit._of(fields)

@@ -28,12 +28,13 @@ using Outcome = DualSolution::Outcome;
 
 class DualSolver {
  public:
-  DualSolver(const DualProblem& problem, const Options& options)
+  DualSolver(const DualProblem& problem, const Options& options, DualFactors& factors)
       : problem_(problem),
         options_(options),
         n_(problem.x.rows),
         transposed_{problem.x.transposed(), {}, {0, problem.x.cols}, {}},
-        census_(transposed_) {}
+        census_(transposed_),
+        factors_(factors) {}
 
   DualSolution solve() {
     const Method method = options_.method;
@@ -56,6 +57,12 @@ class DualSolver {
     const bool solved = (by_triangle && factor(triangle) && iterate(Method::qr)) ||
                         (method != Method::qr && decompose(triangle) && iterate(Method::svd));
     return {solved ? Outcome::solved : Outcome::unsuitable, std::move(solution_)};
+  }
+
+  DualSolution solve_again() {
+    if (problem_.scale != factors_.scale) return {Outcome::out_of_range, {}};
+    solution_.rank = factors_.rank, solution_.cond = factors_.cond;
+    return {iterate(factors_.method) ? Outcome::solved : Outcome::unsuitable, std::move(solution_)};
   }
 
  private:
@@ -237,17 +244,27 @@ class DualSolver {
   const Index n_;
   const Dataset transposed_;
   const Census census_;
-  Vector squares_;  // Of A's rows.
+  DualFactors& factors_;
+  Vector& squares_ = factors_.squares;
+  Matrix& lower_ = factors_.lower;
+  Svd& svd_ = factors_.svd;
   double stand_in_ = 0;
-  Matrix lower_;
-  Svd svd_;
   Solution solution_;
 };
 
 }  // namespace
 
-DualSolution solve_dual(const DualProblem& problem, const Options& options) {
-  return DualSolver(problem, options).solve();
+DualSolution solve_dual(const DualProblem& problem, const Options& options, DualFactors* kept) {
+  if (kept != nullptr && kept->method != Method::automatic)
+    return DualSolver(problem, options, *kept).solve_again();
+  DualFactors factors;
+  DualSolution dual = DualSolver(problem, options, factors).solve();
+  if (kept != nullptr && dual.outcome == Outcome::solved) {
+    factors.method = dual.solution.method, factors.scale = problem.scale;
+    factors.rank = dual.solution.rank, factors.cond = dual.solution.cond;
+    *kept = std::move(factors);
+  }
+  return dual;
 }
 
 }  // namespace fastls

@@ -4,6 +4,7 @@
 /// it stays in A's row space: that makes it the solution of least norm.
 #pragma once
 
+#include "fastls/factor/svd.hpp"
 #include "fastls/solve/solution.hpp"
 
 namespace fastls {
@@ -27,8 +28,20 @@ struct DualSolution {
   Solution solution;
 };
 
+/// What a solve found out about A, which serves for any other y.
+struct DualFactors {
+  Method method = Method::automatic;  // Stays so until they are found.
+  double scale = 1;
+  Vector squares;  // Of A's rows.
+  Matrix lower;
+  Svd svd;
+  Index rank = 0;
+  double cond = 1;
+};
+
 /// Unsuitable if the method cannot reach the answer, as when A's rank hangs on its columns' units.
 /// Out of range if A has NaN or infinity, or needs another `scale`.
-DualSolution solve_dual(const DualProblem& problem, const Options& options);
+/// `kept`, if set, receives the factors. If it has them already they are used, and it is only read.
+DualSolution solve_dual(const DualProblem& problem, const Options& options, DualFactors* kept = nullptr);
 
 }  // namespace fastls

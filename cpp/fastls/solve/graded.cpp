@@ -13,14 +13,7 @@ namespace {
 // Within a band, the light rows lose at most 2 digits to the heavy ones.
 constexpr double band_ratio = 0x1p14;
 
-struct Band {
-  Matrix rows;
-  double root;  // Of its heaviest weight.
-};
-
-/// Each band's rows, reduced to its rank so that no rounding is left to pass for data.
-Array<Band> summarise_bands(Packer& packer, Vector& leftover) {
-  const Coordinates& coordinates = packer.coordinates;
+Array<Band> summarise_bands(Packer& packer) {
   Array<Band> bands;
   for (packer.lightest = infinity;;) {
     packer.heaviest = 0;
@@ -31,16 +24,18 @@ Array<Band> summarise_bands(Packer& packer, Vector& leftover) {
     if (packer.heaviest == 0) return bands;
     packer.lightest = std::min(packer.heaviest / band_ratio, std::nextafter(packer.heaviest, 0.0));
     const double root = std::sqrt(packer.heaviest);
+    bands.push_back({equivalent_rows(packer, 1 / root), root});
+  }
+}
 
-    Matrix rows = equivalent_rows(packer, 1 / root);
-    const ColumnSizes sizes = column_sizes(coordinates, rows, {});
-    const Basis basis = reveal_basis(coordinates, std::move(rows), sizes);
-    add_multiple(leftover.data(), packer.heaviest, basis.leftover.data(), length(leftover));
-    Matrix kept(basis.rank(), coordinates.columns());
-    for (Index j = 0; j < kept.cols; ++j) {
-      for (Index i = 0; i < kept.rows; ++i) kept(i, basis.order[j]) = basis.lower(j, i);
-    }
-    bands.push_back({std::move(kept), root});
+/// Reduces a band to its rank, so that no rounding is left to pass for data.
+void reduce_to_rank(Band& band, const Coordinates& coordinates, Vector& leftover) {
+  const ColumnSizes sizes = column_sizes(coordinates, band.rows, {});
+  const Basis basis = reveal_basis(coordinates, std::move(band.rows), sizes);
+  add_multiple(leftover.data(), square(band.root), basis.leftover.data(), length(leftover));
+  band.rows = Matrix(basis.rank(), coordinates.columns());
+  for (Index j = 0; j < band.rows.cols; ++j) {
+    for (Index i = 0; i < band.rows.rows; ++i) band.rows(i, basis.order[j]) = basis.lower(j, i);
   }
 }
 
@@ -60,11 +55,14 @@ Matrix stack_bands(const Array<Band>& bands, Index extra_rows) {
 }  // namespace
 
 Solution solve_graded(Packer packer, const Factorization& weighted) {
-  const Coordinates& coordinates = packer.coordinates;
+  return solve_graded(packer.coordinates, summarise_bands(packer), weighted);
+}
+
+Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const Factorization& weighted) {
   const Index predictors = coordinates.predictors, targets = coordinates.targets;
   const Vector& penalty = weighted.penalty;
   Vector squares(targets);
-  const Array<Band> bands = summarise_bands(packer, squares);
+  for (Band& band : bands) reduce_to_rank(band, coordinates, squares);
 
   const Index penalty_rows = penalty.empty() ? 0 : predictors;
   Matrix level = stack_bands(bands, penalty_rows);

@@ -9,6 +9,24 @@
 
 namespace fastls {
 
+// Weights this far apart can by themselves cause a condition at which refinement loses digits.
+inline constexpr double stiff_weight_spread = 1e6, stiff_condition = 1e8;
+
+/// Whether the ordinary factorisation, which gave `basis`, is not good enough for such weights.
+inline bool needs_grading(const Census& census, const Basis& basis) {
+  return census.weight_spread > stiff_weight_spread &&
+         (basis.dependents() > 0 || basis.extremes.condition() > stiff_condition);
+}
+
+/// Rows in working form that stand for those of similar weight, divided by `root`.
+struct Band {
+  Matrix rows;
+  double root;  // Of about its heaviest weight.
+};
+
+/// From bands that are at hand, the heaviest first.
+Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const Factorization& weighted);
+
 /// Makes a pass for each band. `weighted` is the ordinary factorisation, of which this keeps the
 /// method, penalty and sizes.
 Solution solve_graded(Packer packer, const Factorization& weighted);

@@ -41,7 +41,8 @@ bool refine(const Coordinates& coordinates, const ResidualPass& find_residuals,
   const Basis& basis = factorization.basis;
   const ColumnSizes& sizes = factorization.sizes;
   const Index rank = basis.rank(), first = coordinates.first_feature();
-  const Index dependents = from_gram ? basis.dependents() : 0, count = dependents + coordinates.targets;
+  const Index dependents = from_gram ? estimates.dependents.rows : 0,
+              count = dependents + coordinates.targets;
   const Index* targets = basis.order.data() + coordinates.predictors - dependents;
   const double* penalty = factorization.penalty.empty() ? nullptr : factorization.penalty.data();
   const auto entry = [&](Index t, Index j) -> double& {

@@ -8,11 +8,14 @@
 
 namespace fastls {
 
+// Past this, a refinement step brings in more error than it removes.
+inline constexpr double max_refined_condition = 1e14;
+
 /// The most targets, with dependent predictors, for which refining costs less than a second factorisation.
 inline Index max_refined(Index predictors) { return std::max<Index>(4, predictors / 8); }
 
 /// Takes `estimates` to the exact solution of the data as stored, as a rule in one pass. Those of the
-/// dependent predictors are refined, and their dependence checked, only if `from_gram`.
+/// dependent predictors are refined, and their dependence checked, only if `from_gram` and they are given.
 /// Returns false if the corrections stopped shrinking or the check failed.
 bool refine(const Packer& packer, const Factorization& factorization, Estimates& estimates, bool from_gram);
 

@@ -13,12 +13,6 @@
 namespace fastls {
 namespace {
 
-// Past this, a refinement step brings in more error than it removes.
-constexpr double max_refined_condition = 1e14;
-
-// Weights this far apart can by themselves cause a condition at which refinement loses digits.
-constexpr double stiff_weight_spread = 1e6, stiff_condition = 1e8;
-
 class TallSolver {
  public:
   TallSolver(const Dataset& data, const Census& census, const Options& options, const RidgePenalty& penalty)
@@ -82,7 +76,7 @@ class TallSolver {
     }
 
     const double condition = basis.extremes.condition();
-    if (is_stiff() && !options_.rcond && (basis.dependents() > 0 || condition > stiff_condition)) {
+    if (!options_.rcond && needs_grading(packer_.census, basis)) {
       return unless_qr_is_singular(keep_factorization(solve_graded(packer_, factored_)));
     }
     Estimates estimates = estimate(coordinates_, factored_);

@@ -36,7 +36,7 @@ class WideSolver {
       (penalty.relative_root(j) > 0 ? penalised_ : free_).push_back(j);
   }
 
-  Solution solve() {
+  Solution solve(DualFactors* kept) {
     const bool in_place = !data_.weighted() && length(rows_) == data_.rows.count &&
                           data_.rows.list == nullptr && data_.rows.count == data_.x.rows &&
                           data_.x.columns == nullptr && penalty_.is_uniform();
@@ -45,7 +45,7 @@ class WideSolver {
     for (;; surveyed = true) {
       pose(surveyed, in_place);
       if (!free_.empty()) return restore(solve_partly_penalised());
-      DualSolution dual = solve_dual(problem_, options_);
+      DualSolution dual = solve_dual(problem_, options_, kept);
       if (dual.outcome == DualSolution::Outcome::solved) return restore(std::move(dual.solution));
       if (dual.outcome == DualSolution::Outcome::unsuitable || surveyed) break;
     }
@@ -207,7 +207,7 @@ class WideSolver {
 }  // namespace
 
 Solution solve_wide(const Dataset& data, const Census& census, const Options& options,
-                    const RidgePenalty& penalty) {
+                    const RidgePenalty& penalty, DualFactors* kept) {
   const bool needs_full_rank = options.method == Method::cholesky || options.method == Method::qr;
   if (needs_full_rank && (!penalty || options.rcond)) {
     find_missing(data);
@@ -215,7 +215,7 @@ Solution solve_wide(const Dataset& data, const Census& census, const Options& op
   }
   // The cutoff is on X as given, which an uneven penalty would have us rescale.
   if (options.rcond && !penalty.is_uniform()) return solve_tall(data, census, options, penalty);
-  return WideSolver(data, census, options, penalty).solve();
+  return WideSolver(data, census, options, penalty).solve(kept);
 }
 
 }  // namespace fastls

@@ -6,9 +6,11 @@
 
 namespace fastls {
 
+struct DualFactors;
+
 /// Reads a plain array in place. Weights, absent rows, separate columns and uneven penalties cost
-/// one copy of X. Leaves `score` to the caller.
+/// one copy of X. Leaves `score` to the caller. `kept` is as in solve_dual.
 Solution solve_wide(const Dataset& data, const Census& census, const Options& options,
-                    const RidgePenalty& penalty);
+                    const RidgePenalty& penalty, DualFactors* kept = nullptr);
 
 }  // namespace fastls
