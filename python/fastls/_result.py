@@ -29,10 +29,15 @@ class Result:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         values = dict(state)
-        if (stored := values.pop("format")) > self._format:
-            raise ValueError(
-                f"This {type(self).__name__} was stored in format {stored}, by a later fastls. "
-                "Upgrade to open it."
-            )
+        check_format(self, values.pop("format"))
         vars(self).update(values)
         self.__post_init__()
+
+
+def check_format(opened: Any, stored: int) -> None:
+    """Refuse a pickle whose format is later than the class's `_format`."""
+    if stored > opened._format:
+        raise ValueError(
+            f"This {type(opened).__name__} was stored in format {stored}, by a later fastls. "
+            "Upgrade to open it."
+        )

@@ -96,7 +96,9 @@ def solve(
             method is _AUTO
             and l1 is l2 is _ZERO
             and missing is _RAISE
-            and weights is rcond is penalty_factor is bounds is tol is max_iter is init is None
+            and weights is penalty_factor is init is None
+            and rcond is tol is max_iter is None
+            and bounds is None
             and standardize is False
             and (intercept is False or intercept is True)
             and (fields := _core.solve_plain(X, y, intercept))
