@@ -46,6 +46,32 @@ def test_ctrl_c_stops_a_long_call_within_a_second():
     assert max(delays) < 1
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_stops_a_large_decomposition_within_a_second():
+    code = """
+        import os, signal, time, numpy as np
+        numpy_svd = np.linalg.svd
+
+        def svd_then_press(*arguments, **options):
+            global pressed
+            pressed = time.monotonic() + 0.05
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            return numpy_svd(*arguments, **options)
+
+        # The key is pressed once the work has reached LAPACK, which never looks for signals.
+        np.linalg.svd = svd_then_press
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        import fastls
+        X = np.random.default_rng(0).standard_normal((2100, 2000))
+        try:
+            fastls.solve(X, X[:, 0], method="svd")
+        except KeyboardInterrupt:
+            print(time.monotonic() - pressed, flush=True)
+        os._exit(0)
+    """
+    assert float(output_of(code)) < 1
+
+
 @LINUX_ONLY
 def test_working_memory_that_cannot_be_had_raises_memoryerror():
     code = """

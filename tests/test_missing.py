@@ -127,3 +127,9 @@ def test_none_in_a_list_is_missing():
 def test_a_masked_weight_is_not_read_through_its_mask(rng):
     with pytest.raises(ValueError, match=r"weights.* row 17\b"):
         fastls.solve(*problem(rng), weights=np.ma.masked_equal(np.arange(40.0), 17))
+
+
+def test_a_list_of_masked_rows_keeps_its_masks():
+    rows = list(np.ma.masked_equal([[1, 2], [3, 999], [5, 7]], 999))
+    with pytest.raises(ValueError, match="row 1, column 1"):
+        fastls.solve(rows, [1, 2, 3])

@@ -108,3 +108,37 @@ def test_the_unit_of_the_weights_does_not_matter(rng, n, p, intercept, unit):
     plain, scaled = (fastls.solve(X, y, weights=w, intercept=intercept) for w in (weights, weights * unit))
     assert relative_error(scaled.coef, plain.coef) < 1e-13
     assert_allclose([scaled.intercept, scaled.r2], [plain.intercept, plain.r2], 0, 1e-13)
+
+
+@pytest.mark.parametrize("half_lives", [100, 950, 1000, 1200])
+def test_a_long_decay_of_the_weights_adds_no_rank(rng, half_lives):
+    n = 3 * half_lives
+    X = np.column_stack([designs.dummies(rng, n, 20), rng.standard_normal((n, 10))])
+    y, weights = designs.response(rng, X), 0.5 ** (np.arange(n)[::-1] / 3)
+    fit = fastls.solve(X, y, intercept=True, weights=weights)
+    recent = fastls.solve(X[-300:], y[-300:], intercept=True, weights=weights[-300:])
+    assert fit.rank == 29
+    assert relative_error(fit.coef, recent.coef) < 1e-9
+
+
+@PENALTY
+@pytest.mark.parametrize("ratio", [1e16, 1e28, 1e40])
+@pytest.mark.parametrize("kind", ["svd", "repeated row", "timestamp"])
+def test_a_heavy_row_costs_an_awkward_wide_design_no_rank(rng, kind, ratio, l2):
+    X, y = rng.standard_normal((6, 14)), rng.standard_normal(6)
+    if kind == "repeated row":
+        X[0] = X[-1]
+    if kind == "timestamp":
+        X[:, 0] = designs.timestamps(rng, 6, 1e9)
+    weights = [1, 1, ratio, 1, 1, 1]
+    fit = fastls.solve(X, y, weights=weights, l2=l2, method="svd" if kind == "svd" else "auto")
+    assert relative_error(fit.coef, exact_fit(X, y, weights=weights, l2=l2).coef) < 1e-9
+
+
+@INTERCEPT
+@pytest.mark.parametrize("heavy", [(1e12, 1e12), (1e20, 1e14), (1e28, 1e28), (1e32, 1e26)], ids=str)
+def test_heavy_rows_at_the_same_point_may_disagree(rng, heavy, intercept):
+    X, y, weights = rng.standard_normal((50, 4)), rng.standard_normal(50), np.ones(50)
+    X[1], weights[:2] = X[0], heavy
+    fit, exact = (solver(X, y, weights=weights, intercept=intercept) for solver in (fastls.solve, exact_fit))
+    assert relative_error(fit.coef, exact.coef) < 1e-9
