@@ -17,15 +17,35 @@ Svd numpy_svd(View matrix) {
           to_matrix(factors[2].attr("T"))};
 }
 
-}  // namespace
+unsigned long main_thread = 0;
 
 bool signal_raised() {
   const py::gil_scoped_acquire locked;
   return PyErr_CheckSignals() != 0;
 }
 
+}  // namespace
+
+void call_released(void (*task)(const void*), const void* context) {
+  // Only the main thread gets signals.
+  const InterruptWatch watch(PyThread_get_thread_ident() == main_thread ? signal_raised
+                                                                        : +[] { return false; });
+  // Not a scope guard: at exit, Python ends a daemon thread by unwinding from where it takes the GIL,
+  // which aborts inside a destructor.
+  PyThreadState* const state = PyEval_SaveThread();
+  std::exception_ptr failure;
+  try {
+    task(context);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  PyEval_RestoreThread(state);
+  if (failure) std::rethrow_exception(failure);
+}
+
 void bind_runtime(py::module_& module) {
   set_large_svd(numpy_svd);
+  main_thread = py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
   module.def("set_process_threads", set_process_threads);
   module.def("set_thread_limit", set_thread_limit);
   module.def("thread_count", thread_count);

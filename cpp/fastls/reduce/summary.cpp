@@ -63,6 +63,20 @@ void Triangle::absorb_penalty(const double* penalty) {
   }
 }
 
+Triangle Triangle::copy() const {
+  Triangle twin;
+  twin.lower = Matrix::copy_of(lower), twin.target_squares = target_squares;
+  return twin;
+}
+
+Matrix Triangle::rows() const {
+  Matrix result(lower.cols + 1, lower.rows);
+  transpose_into(result, lower);
+  for (Index j = 0; j < lower.rows; ++j)
+    result(lower.cols, j) = j < lower.cols ? 0 : std::sqrt(target_squares[j - lower.cols]);
+  return result;
+}
+
 Vector Triangle::column_squares() const {
   Vector squares(lower.rows);
   std::copy(target_squares.begin(), target_squares.end(), squares.begin() + lower.cols);
@@ -121,15 +135,9 @@ Triangle triangle_of(const Packer& packer) {
 
 Matrix equivalent_rows(const Packer& packer, double factor) {
   const Index predictors = packer.coordinates.predictors, columns = packer.coordinates.columns();
-  Matrix rows(std::min(packer.rows(), predictors + 1), columns);
-  if (rows.rows == packer.rows()) {
-    packer.pack(packer.stripe(0, rows.rows), 0, rows);
-  } else {
-    const Triangle triangle = triangle_of(packer);
-    rows.row_range(0, predictors).assign(Matrix::transpose_of(triangle.lower));
-    for (Index j = 0; j < columns; ++j)
-      rows(predictors, j) = j < predictors ? 0 : std::sqrt(triangle.target_squares[j - predictors]);
-  }
+  const bool few = packer.rows() <= predictors + 1;
+  Matrix rows = few ? Matrix(packer.rows(), columns) : triangle_of(packer).rows();
+  if (few) packer.pack(packer.stripe(0, rows.rows), 0, rows);
   for (Index j = 0; j < columns && factor != 1; ++j) multiply(rows.column(j), factor, rows.rows);
   return rows;
 }

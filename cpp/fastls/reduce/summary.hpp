@@ -30,6 +30,9 @@ struct Triangle : Summary {
   void merge(const Triangle& other);
   /// Absorbs a row for each predictor, whose only entry is the root of its `penalty`.
   void absorb_penalty(const double* penalty);
+  Triangle copy() const;
+  /// R, and below it a row with the norms of the targets' residuals.
+  Matrix rows() const;
   Vector column_squares() const;
 };
 
@@ -40,7 +43,7 @@ Gram gram_of(const Packer& packer, Index targets, View whitener = {});
 Triangle triangle_of(const Packer& packer);
 
 /// Few rows that pose the same least-squares problems as all the packer's, times `factor`: those
-/// themselves, or a triangle's and one more with the norms of the targets' residuals.
+/// themselves, or their triangle's.
 Matrix equivalent_rows(const Packer& packer, double factor = 1);
 
 }  // namespace fastls

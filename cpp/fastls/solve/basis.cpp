@@ -57,6 +57,14 @@ ColumnSizes column_sizes(const Coordinates& coordinates, View rows, const Vector
   return column_sizes(coordinates, squares, products.data(), penalty);
 }
 
+Matrix Basis::rows() const {
+  Matrix result(rank(), lower.rows);
+  for (Index j = 0; j < result.cols; ++j) {
+    for (Index i = 0; i < result.rows; ++i) result(i, order[j]) = lower(j, i);
+  }
+  return result;
+}
+
 bool Basis::measure(const Coordinates& coordinates, const ColumnSizes& sizes) {
   const Index first = coordinates.first_feature(), size = rank() - first;
   Vector norms(size);

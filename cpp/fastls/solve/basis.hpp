@@ -47,6 +47,9 @@ struct Basis {
   Index dependents() const { return predictors() - rank(); }
   View triangle() const { return lower.row_range(0, rank()); }
 
+  /// R, with the columns back in tile order.
+  Matrix rows() const;
+
   /// Sets `extremes`. Returns whether even the smallest stands clear of the columns' noise.
   bool measure(const Coordinates& coordinates, const ColumnSizes& sizes);
 

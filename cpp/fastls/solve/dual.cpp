@@ -15,7 +15,9 @@
 namespace fastls {
 namespace {
 
-constexpr double max_triangle_condition = 1e11;
+// Rounding a step of the dual leaves (cond * eps)^2 in the residual. Past the first of these, that
+// takes damped steps to remove; past the second, refinement is too slow to be worth it.
+constexpr double max_undamped_condition = 1e7, max_damped_condition = 1e11;
 constexpr int max_passes = 40;
 
 // Up to this many targets, doubled precision costs little more than reading A.
@@ -103,11 +105,10 @@ class DualSolver {
   }
 
   bool factor(const Triangle& triangle) {
-    Triangle penalised(n_, 0);
-    penalised.lower.assign(triangle.lower);
+    Triangle penalised = triangle.copy();
     if (problem_.l2 > 0) penalised.absorb_penalty(Vector(n_, problem_.l2).data());
     lower_ = std::move(penalised.lower);
-    return has_full_rank(max_triangle_condition);
+    return has_full_rank(max_undamped_condition);
   }
 
   bool has_full_rank(double max_condition) {
@@ -132,16 +133,20 @@ class DualSolver {
     svd_ = svd(triangle.lower);
     const Vector& values = solution_.singular_values = svd_.values;
     double cutoff = options_.rcond.value_or(factorisation_noise) * values[0];
-    const bool by_noise = !options_.rcond && problem_.l2 == 0;
+    const auto condition = [&](Index count) {
+      return count > 0
+                 ? std::sqrt((square(values[0]) + problem_.l2) / (square(values[count - 1]) + problem_.l2))
+                 : 1;
+    };
+    // A penalty that is not tiny makes rounding in the null space harmless.
+    const bool by_noise = !options_.rcond && (problem_.l2 == 0 || condition(n_) > max_undamped_condition);
     for (Index i = 0; i < n_ && by_noise; ++i) cutoff = std::max(cutoff, noise(i));
     const Index kept = options_.rcond || by_noise ? count_above(values, cutoff) : n_;
     svd_.values.resize(kept);
     solution_.rank = kept - (stand_in_ > cutoff);
-    solution_.cond =
-        kept > 0 ? std::sqrt((square(values[0]) + problem_.l2) / (square(values[kept - 1]) + problem_.l2))
-                 : 1;
+    solution_.cond = condition(kept);
     if (options_.rcond) return true;
-    if (!(solution_.cond <= max_triangle_condition)) return false;
+    if (!(solution_.cond <= max_damped_condition)) return false;
     if (kept == n_) return true;
     const double spread = column_spread();
     return kept > 0 && spread <= max_column_spread && values[kept - 1] > 16 * spread * cutoff;
@@ -165,15 +170,15 @@ class DualSolver {
     }
   }
 
-  /// (A A' + l2 I)^-1 times `columns`.
-  Matrix inverse_times(View columns, Method method) const {
+  /// (A A' + l2 I)^-1 times `columns`. An SVD can add `damping` to l2.
+  Matrix inverse_times(View columns, Method method, double damping) const {
     Matrix result;
     if (method == Method::svd) {
       const View kept = svd_.u.column_range(0, length(svd_.values));
       const Matrix rotated = Matrix::zeros(kept.cols, columns.cols);
       add_dots(rotated, kept, columns);
       for (Index t = 0; t < columns.cols; ++t) {
-        for (Index i = 0; i < kept.cols; ++i) rotated(i, t) /= square(svd_.values[i]) + problem_.l2;
+        for (Index i = 0; i < kept.cols; ++i) rotated(i, t) /= square(svd_.values[i]) + problem_.l2 + damping;
       }
       result = Matrix::zeros(n_, columns.cols);
       add_product(result, 1, kept, rotated);
@@ -207,8 +212,17 @@ class DualSolver {
     const Matrix dual = Matrix::zeros(n_, targets), unexplained = Matrix::copy_of(problem_.y);
     const bool exact = targets <= max_exact_targets || solution_.cond > options_.max_gram_condition;
 
+    const bool needs_damping = method == Method::svd && solution_.cond > max_undamped_condition;
+    double damping = 0;
+    const auto begin_damping = [&] {
+      if (!needs_damping || damping > 0) return false;
+      damping = square(svd_.values[0] / max_undamped_condition);
+      last_change.assign(targets, infinity);
+      return true;
+    };
+
     for (int pass = 0; pass < max_passes; ++pass) {
-      const Matrix step = inverse_times(unexplained, method);
+      const Matrix step = inverse_times(unexplained, method, damping);
       bool finished = true, stalled = false;
       for (Index t = 0; t < targets; ++t) {
         const double change = std::sqrt(std::abs(dot(step.column(t), unexplained.column(t), n_)));
@@ -217,10 +231,10 @@ class DualSolver {
         stalled |= !settled && !(change < 0.5 * last_change[t]);
         finished &= settled;
         last_change[t] = change;
-        add_multiple(dual.column(t), 1, step.column(t), n_);
         multiply(step.column(t), -1, n_);
       }
       // The part of y that a truncated or penalised fit leaves out sets a floor under the changes.
+      if (stalled && pass > 0 && begin_damping()) continue;
       if (stalled) return method != Method::cholesky && pass > 0;
       const Residuals sums =
           exact ? exact_residuals(tiles, step, columns.data(), bounds.data(), nullptr, solution_.coef)
@@ -232,9 +246,10 @@ class DualSolver {
         add_multiple(residual, -1, sums.gradient.column(t), n_);
         remove_centring(as_column(residual, n_));
         solution_.residual_norm[t] = std::sqrt(squared_norm(residual, n_));
+        add_multiple(dual.column(t), -1, step.column(t), n_);
         add_multiple(residual, -problem_.l2, dual.column(t), n_);
       }
-      if (finished) return true;
+      if (finished && !begin_damping()) return true;
     }
     return method != Method::cholesky;
   }

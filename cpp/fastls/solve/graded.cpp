@@ -33,10 +33,7 @@ void reduce_to_rank(Band& band, const Coordinates& coordinates, Vector& leftover
   const ColumnSizes sizes = column_sizes(coordinates, band.rows, {});
   const Basis basis = reveal_basis(coordinates, std::move(band.rows), sizes);
   add_multiple(leftover.data(), square(band.root), basis.leftover.data(), length(leftover));
-  band.rows = Matrix(basis.rank(), coordinates.columns());
-  for (Index j = 0; j < band.rows.cols; ++j) {
-    for (Index i = 0; i < band.rows.rows; ++i) band.rows(i, basis.order[j]) = basis.lower(j, i);
-  }
+  band.rows = basis.rows();
 }
 
 /// Every band at one size, then rows of zeros.
@@ -53,6 +50,18 @@ Matrix stack_bands(const Array<Band>& bands, Index extra_rows) {
 }
 
 }  // namespace
+
+std::optional<Solution> solve_barely_penalised(const Coordinates& coordinates, const Triangle& data,
+                                               const Factorization& penalised) {
+  const Basis& basis = penalised.basis;
+  if (basis.dependents() == 0 && basis.extremes.condition() <= stiff_condition / 10) return {};
+  Matrix rows = data.rows();
+  if (reveal_basis(coordinates, Matrix::copy_of(rows), column_sizes(coordinates, rows, {})).dependents() == 0)
+    return {};
+  Array<Band> bands;
+  bands.push_back({std::move(rows), 1});
+  return solve_graded(coordinates, std::move(bands), penalised);
+}
 
 Solution solve_graded(Packer packer, const Factorization& weighted) {
   return solve_graded(packer.coordinates, summarise_bands(packer), weighted);

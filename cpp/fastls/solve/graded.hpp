@@ -27,6 +27,11 @@ struct Band {
 /// From bands that are at hand, the heaviest first.
 Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const Factorization& weighted);
 
+/// A tiny penalty on a singular design is graded too: beside it, the rounding in the null space passes
+/// for data. Gives nothing unless that is so. `data` is the triangle before `penalised` took the penalty.
+std::optional<Solution> solve_barely_penalised(const Coordinates& coordinates, const Triangle& data,
+                                               const Factorization& penalised);
+
 /// Makes a pass for each band. `weighted` is the ordinary factorisation, of which this keeps the
 /// method, penalty and sizes.
 Solution solve_graded(Packer packer, const Factorization& weighted);

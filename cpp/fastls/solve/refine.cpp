@@ -63,7 +63,13 @@ bool refine(const Coordinates& coordinates, const ResidualPass& find_residuals,
     const Residuals residuals = find_residuals(coefficients, targets, bounds.data(), penalty);
     bool finished = true, verified = true;
     for (Index t = 0; t < count; ++t) {
-      for (Index j = 0; j < rank; ++j) step[j] = residuals.gradient(basis.order[j], t);
+      for (Index j = 0; j < rank; ++j) {
+        // A column that is nothing beside its penalty has its answer: a constant one must keep its 0.
+        const Index column = basis.order[j];
+        const bool is_idle =
+            penalty != nullptr && square(sizes[column].norm) <= (1 + 4 * epsilon) * penalty[column];
+        step[j] = is_idle ? 0 : residuals.gradient(column, t);
+      }
       solve_lower(basis.lower, step.data());
       double squares = residuals.squares[t] - squared_norm(step.data(), rank);
       solve_lower_transposed(basis.lower, step.data());

@@ -13,6 +13,24 @@
 namespace fastls {
 namespace {
 
+/// Whether a sample of a large design's rows shows that its Gram would be made in vain.
+bool sample_rules_out_gram(const Dataset& data) {
+  const Index predictors = data.x.cols + data.intercept, count = 4 * predictors;
+  if (predictors < 32 || data.rows.count < 32 * count || data.drop_missing) return false;
+  Indices rows(count);
+  // Unevenly spaced, so as not to fall in step with a period in the data.
+  for (Index i = 0; i < count; ++i) rows[i] = data.rows[data.rows.count / count * i + i * i % 31];
+  const Dataset sample{data.x, {}, {0, count, rows.data()}, {}, data.intercept};
+  const Census census(sample);
+  const Packer packer(sample, census);
+  Gram gram = gram_of(packer, 0);
+  const Vector squares = gram.column_squares();
+  const ColumnSizes sizes = column_sizes(packer.coordinates, squares, gram.lower.data, {});
+  // A rare dummy is 0 throughout the sample, which says nothing.
+  const Index unseen = std::count(squares.begin(), squares.end(), 0.0);
+  return gram_basis(std::move(gram), sizes, max_refined(predictors) + unseen).lower.data == nullptr;
+}
+
 class TallSolver {
  public:
   TallSolver(const Dataset& data, const Census& census, const Options& options, const RidgePenalty& penalty)
@@ -55,6 +73,7 @@ class TallSolver {
   Solution by_triangle() {
     factored_.method = options_.method == Method::svd ? Method::svd : Method::qr;
     Basis& basis = factored_.basis;
+    Triangle unpenalised;
     if (packer_.rows() < coordinates_.predictors && !penalty_ && !options_.rcond) {
       factor_rows();
     } else {
@@ -66,7 +85,10 @@ class TallSolver {
         if (const Index rank = rank_by_rcond(triangle.lower); rank < packer_.data.x.cols)
           return truncate(triangle, rank);
       }
-      if (penalty_) triangle.absorb_penalty(factored_.penalty.data());
+      if (penalty_) {
+        unpenalised = triangle.copy();
+        triangle.absorb_penalty(factored_.penalty.data());
+      }
       if (options_.rcond) {
         basis = full_basis(std::move(triangle));
         basis.measure(coordinates_, factored_.sizes);
@@ -78,6 +100,10 @@ class TallSolver {
     const double condition = basis.extremes.condition();
     if (!options_.rcond && needs_grading(packer_.census, basis)) {
       return unless_qr_is_singular(keep_factorization(solve_graded(packer_, factored_)));
+    }
+    if (penalty_) {
+      if (std::optional<Solution> solution = solve_barely_penalised(coordinates_, unpenalised, factored_))
+        return std::move(*solution);
     }
     Estimates estimates = estimate(coordinates_, factored_);
     if (coordinates_.targets <= max_refined(coordinates_.predictors) && condition < max_refined_condition) {
@@ -220,8 +246,8 @@ Solution solve_tall(const Dataset& data, const Census& census, const Options& op
   const Index min_rows = options.with_singular_values ? data.x.cols + data.x.cols / 4
                          : penalty                    ? 0
                                                       : data.x.cols + data.intercept;
-  const bool gram_may_do =
-      options.method == Method::automatic && census.present >= min_rows && !(options.rcond && penalty);
+  const bool gram_may_do = options.method == Method::automatic && census.present >= min_rows &&
+                           (penalty ? !options.rcond : !sample_rules_out_gram(data));
   if (gram_may_do || options.method == Method::cholesky) {
     if (std::optional<Solution> solution = solver.by_gram()) return std::move(*solution);
     if (options.method == Method::cholesky) return Solution::failed(Status::singular);

@@ -7,6 +7,7 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/reduce/load.hpp"
 #include "fastls/reduce/moments.hpp"
+#include "fastls/solve/basis.hpp"
 #include "fastls/solve/direct.hpp"
 #include "fastls/solve/dual.hpp"
 #include "fastls/solve/tall.hpp"
@@ -145,23 +146,38 @@ class WideSolver {
     return solution;
   }
 
+  /// The rows of [A | y] reduced to A's rank, so that a tiny penalty does not fit their rounding.
+  Matrix independent_rows(Vector& leftover) const {
+    Coordinates coordinates{data_.intercept, p_ + data_.intercept, problem_.y.cols};
+    coordinates.shift.resize(coordinates.columns());
+    coordinates.precision.assign(coordinates.columns(), precision_of(Dtype::float64));
+    const Index first = coordinates.first_feature();
+    Matrix rows(dense_.rows, coordinates.columns());
+    std::copy(problem_.centring.begin(), problem_.centring.end(), rows.data);
+    rows.column_range(first, p_).assign(dense_);
+    rows.column_range(first + p_, coordinates.targets).assign(problem_.y);
+    const ColumnSizes sizes = column_sizes(coordinates, rows, {});
+    const Basis basis = reveal_basis(coordinates, std::move(rows), sizes);
+    leftover = basis.leftover;
+    return Matrix::copy_of(basis.rows().block(first, first, basis.rank() - first, p_ + coordinates.targets));
+  }
+
   /// Ridge is the shortest solution of [A, sqrt(l2) I] w = y.
   Solution solve_augmented() const {
-    const Index n = dense_.rows;
-    const Matrix augmented = Matrix::zeros(n, p_ + n + 1);
-    augmented.column_range(0, p_).assign(dense_);
+    Vector leftover;
+    const Matrix rows = independent_rows(leftover);
+    const Index n = rows.rows, targets = problem_.y.cols;
+    const Matrix augmented = Matrix::zeros(n, p_ + n);
+    augmented.column_range(0, p_).assign(rows);
     for (Index i = 0; i < n; ++i) augmented(i, p_ + i) = std::sqrt(problem_.l2);
-    // A large column takes up, at no cost, the rounding that centring left.
-    add_multiple(augmented.column(p_ + n), double(n * p_), problem_.centring.data(),
-                 length(problem_.centring));
-    const Dataset data{Table::of(augmented), Table::of(problem_.y), {0, n}, {}};
+    const Dataset data{Table::of(augmented), Table::of(rows.column_range(p_, targets)), {0, n}, {}};
     Options plain;
     if (options_.method == Method::svd) plain.method = Method::svd;
     Solution solution = solve_tall(data, Census(data), plain, {});
-    for (Index t = 0; t < problem_.y.cols; ++t) {
+    for (Index t = 0; t < targets; ++t) {
       double* slack = &solution.coef(p_, t);
       multiply(slack, std::sqrt(problem_.l2), n);
-      solution.residual_norm[t] = std::sqrt(squared_norm(slack, n) + square(solution.residual_norm[t]));
+      solution.residual_norm[t] = std::sqrt(squared_norm(slack, n) + leftover[t]);
     }
     solution.coef = Matrix::copy_of(solution.coef.row_range(0, p_));
     return solution;
