@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _core
 from ._arrays import Floats
-from ._problem import as_operand, explain_bad_value
+from ._predict import predict
 from ._result import Result
 
 
@@ -34,7 +33,8 @@ class Fit(Result):
     Attributes
     ----------
     coef : ndarray
-        Of shape (p,), or (p, k) for k targets.
+        Of shape (p,), or (p, k) for k targets. Before p come the axes of groups and of a stack, or
+        that of a rolling fit's rows.
     intercept : float
         0 without one.
     rank : int or None
@@ -48,8 +48,9 @@ class Fit(Result):
     nobs : int
         The rows used: not those dropped, nor those of weight 0.
     method : str
-        The one that ran.
+        The one that ran. Where many fits differ in that, the most careful of them.
     status : Status
+        One of many fits that has no answer is NaN, and this says why.
     converged : bool
     n_iter : int
         0 for a direct method.
@@ -57,6 +58,8 @@ class Fit(Result):
         None for a direct method.
     names, groups, inference
         None unless the call gave column names, `by` or `cov`.
+    forecast : ndarray or None
+        Of a rolling fit: each row predicted by the window that ends just before it.
     """
 
     __module__ = "fastls"
@@ -77,13 +80,19 @@ class Fit(Result):
     names: tuple[Any, ...] | None = None
     groups: Any = None
     inference: Any = None
+    forecast: Floats | None = None
     _drops_missing: bool = False
+    _leading: int = 0  # The axes of `coef` before its columns.
+    _rolling: bool = False
 
-    def predict(self, X: ArrayLike) -> Floats:
+    def predict(self, X: ArrayLike, by: ArrayLike | None = None) -> Floats:
         """Return ``X @ coef + intercept``.
 
-        A 1-D X is one column. A row with NaN raises, unless the fit was made with
-        ``missing="drop"``: then its prediction is NaN.
+        A 1-D X is one column, and a frame's columns are matched by name. A row with NaN raises,
+        unless the fit was made with ``missing="drop"``: then its prediction is NaN.
+
+        The leading dimensions of X broadcast with those of a stack of fits. A fit with groups needs
+        `by`, a label for each row. A rolling fit predicts row t by the window that ends there.
 
         Examples
         --------
@@ -92,29 +101,21 @@ class Fit(Result):
         >>> fit.predict([10, 20])
         array([21., 41.])
         """
-        x = as_operand("X", X)
-        if len(x.shape) > 2 or (x.shape[1] if len(x.shape) == 2 else 1) != len(self.coef):
-            raise ValueError(
-                f"X has shape {x.shape}, but the fit needs (rows, {len(self.coef)}). "
-                "A 1-D X counts as one column; pass a single row as X[None, :]."
-            )
-        try:
-            return _core.predict(x.table, self.coef, self.intercept, self._drops_missing)
-        except _core.BadValue as bad:
-            raise explain_bad_value(
-                bad, x, 'Remove such rows, or fit with missing="drop" to get NaN for them.'
-            ) from None
+        return predict(self, X, by)
 
     def __repr__(self) -> str:
-        shown = {name: getattr(self, name) for name in ("coef", "intercept", "r2", "rank", "nobs")}
+        shown = {name: getattr(self, name) for name in ("groups", "coef", "intercept", "r2", "rank", "nobs")}
         parts = [f"{name}={_brief(value)}" for name, value in shown.items() if value is not None]
         return f"Fit({', '.join(parts)}, method={self.method!r})"
 
 
 def _brief(value: Any) -> str:
-    if np.ndim(value) > 1:
+    if not isinstance(value, np.ndarray):
+        return f"{value:.6g}" if isinstance(value, float) else repr(value)
+    if value.ndim != 1:
         return f"<array {value.shape}>"
-    if np.ndim(value) == 0:
-        return str(value) if isinstance(value, int) else f"{value:.6g}"
-    items = value.tolist() if len(value) <= 10 else [*value[:3].tolist(), ..., *value[-3:].tolist()]
+    ends = [value] if len(value) <= 10 else [value[:3], value[-3:]]
+    items = [item for end in ends for item in (end.astype(str) if end.dtype.kind in "mM" else end).tolist()]
+    if len(ends) > 1:
+        items.insert(3, ...)
     return f"[{', '.join('...' if item is ... else _brief(item) for item in items)}]"

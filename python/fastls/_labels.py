@@ -1,11 +1,13 @@
 """Turns one label per row, of any sortable kind and in any container, into codes."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._frames import library_of
 
 Codes: TypeAlias = NDArray[np.int64]
 
@@ -19,7 +21,7 @@ class Labels(NamedTuple):
 
 def as_labels(name: str, value: Any, rows: int, *, missing_allowed: bool = False) -> Labels:
     """A missing label raises, or has the code -1 if that is allowed."""
-    library = type(value).__module__.partition(".")[0]
+    library = library_of(value) or ""
     if library not in _ENCODERS:
         value = _as_array(value)
     shape = tuple(value.shape) if hasattr(value, "shape") else (len(value),)
@@ -71,7 +73,8 @@ def _in_one_unit(*dates: NDArray[Any]) -> list[NDArray[Any]]:
 
 def _as_array(value: Any) -> NDArray[Any]:
     if not isinstance(value, list | tuple):
-        return np.asanyarray(value)
+        array: NDArray[Any] = np.asanyarray(value)
+        return array
     # NumPy would make text of a mixture such as [1, "1", nan], and an axis of tuples.
     kinds = set(map(type, value))
     if len(kinds) == 1 and issubclass(next(iter(kinds)), int | float | np.generic):
@@ -93,14 +96,20 @@ def _encode_array(labels: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
     shown = ~mask
     codes[shown], seen = _encode_array(plain[shown])
     codes[mask] = len(seen)
-    return codes, np.ma.concatenate([seen, np.ma.masked_all(1, seen.dtype)])
+    return codes, _masked(np.append(seen, plain[:1]), np.arange(len(seen) + 1) == len(seen))
+
+
+def _masked(labels: Any, mask: Any) -> NDArray[Any]:
+    masked: Any = np.asarray(labels).view(np.ma.MaskedArray)
+    masked.mask = mask
+    return np.asanyarray(masked)
 
 
 def _encode_pandas(labels: Any) -> tuple[Codes, NDArray[Any]]:
     if isinstance(labels.dtype, np.dtype) and not hasattr(labels, "levels"):
         return _encode_array(labels.to_numpy())
     codes, seen = labels.factorize(use_na_sentinel=False)
-    return codes.astype(np.int64), np.ma.masked_array(np.asarray(seen), _pandas_nulls(seen))
+    return codes.astype(np.int64), _masked(seen, _pandas_nulls(seen))
 
 
 def _pandas_nulls(labels: Any) -> Any:
@@ -138,7 +147,7 @@ def _encode_arrow(labels: Any) -> tuple[Codes, NDArray[Any]]:
     return codes, encoded.dictionary.take(indices[rows]).to_numpy(zero_copy_only=False)
 
 
-_ENCODERS = {"pandas": _encode_pandas, "polars": _encode_polars, "pyarrow": _encode_arrow}
+_ENCODERS: dict[str, Callable[[Any], tuple[Codes, NDArray[Any]]]] = {"pandas": _encode_pandas, "polars": _encode_polars, "pyarrow": _encode_arrow}
 
 
 def _is_missing(labels: NDArray[Any]) -> NDArray[np.bool_]:

@@ -162,4 +162,24 @@ Partition::Partition(const Index* codes, Index rows, Index groups) : starts_(gro
   for_each_row([list = list_, next = cursors.data()](Index i, Index cursor) { list[next[cursor]++] = i; });
 }
 
+Indices Partition::largest_first() const {
+  // Small groups can be millions, so they are sorted by counting.
+  const Index sizes = std::min<Index>(groups(), 4096);
+  Indices order(groups());
+  if (std::is_sorted(counts_.rbegin(), counts_.rend())) {
+    std::iota(order.begin(), order.end(), 0);
+    return order;
+  }
+  Indices classes(groups());
+  for (Index group = 0; group < groups(); ++group) classes[group] = sizes - std::min(counts_[group], sizes);
+  const Partition by_size(classes.data(), groups(), sizes + 1);
+  for (Index size_class = 0, next = 0; size_class <= sizes; ++size_class) {
+    const Rows equals = by_size[size_class];
+    for (Index i = 0; i < equals.count; ++i) order[next++] = equals[i];
+  }
+  std::stable_sort(order.begin(), order.begin() + by_size[0].count,
+                   [&](Index a, Index b) { return counts_[a] > counts_[b]; });
+  return order;
+}
+
 }  // namespace fastls

@@ -26,6 +26,8 @@ class Partition {
 
   Index groups() const { return length(counts_); }
   Rows operator[](Index group) const { return {starts_[group], counts_[group], list_}; }
+  /// The groups by falling size.
+  Indices largest_first() const;
 
  private:
   Indices starts_, counts_;

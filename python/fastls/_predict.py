@@ -1,0 +1,78 @@
+"""Predictions from one fit, or from each of many."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from . import _core
+from ._arrays import Floats
+from ._batch import first_bad_value
+from ._labels import Codes, places_among
+from ._problem import Operand, Problem, as_operand, explain_bad_value
+
+if TYPE_CHECKING:
+    from ._fit import Fit
+
+_NAN_ADVICE = 'Remove such rows, or fit with missing="drop" to get NaN for them.'
+
+
+def predict(fit: "Fit", X: object, by: object) -> Floats:
+    x = as_operand("X", X, fit.names)
+    features = fit.coef.shape[fit._leading]
+    if (x.shape[-1] if len(x.shape) > 1 else 1) != features:
+        raise ValueError(
+            f"X has shape {x.shape}, but the fit needs (rows, {features}). "
+            "A 1-D X counts as one column; pass a single row as X[None, :]."
+        )
+    try:
+        if fit._leading == 0 and len(x.shape) <= 2 and by is None:
+            return _core.predict(x.table, fit.coef, fit.intercept, fit._drops_missing)
+        return _predict_members(fit, x, _fits_of_rows(fit, x, X, by))
+    except _core.BadValue as bad:
+        if isinstance(x.table, np.ndarray) and x.table.ndim > 2:
+            raise explain_bad_value(*first_bad_value("X", x.table, 2, fit._drops_missing), _NAN_ADVICE) from None
+        raise explain_bad_value(bad, x, _NAN_ADVICE) from None
+
+
+def _rows_of(x: Operand) -> int:
+    return x.shape[-2] if len(x.shape) > 1 else x.shape[0]
+
+
+def _fits_of_rows(fit: "Fit", x: Operand, X: object, by: object) -> Codes | None:
+    """Each row's place along the fit's first axis, if that is one of groups or of windows."""
+    rows = _rows_of(x)
+    if fit._rolling:
+        if by is not None or rows != len(fit.coef):
+            raise ValueError(
+                f"A rolling fit predicts row t by the window that ends there, so X needs {len(fit.coef)} rows "
+                "and no `by`. For new rows, use X @ fit.coef[-1] + fit.intercept[-1]."
+            )
+        return np.arange(rows, dtype=np.int64)
+    if fit.groups is None:
+        if by is not None:
+            raise ValueError("by was given, but the fit has no groups. Leave it out, or fit with by=.")
+        return None
+    if by is None:
+        raise ValueError("The fit has one model per group. Pass by=, with a label for each row of X.")
+    pair = Problem(x, x, None, False, False)
+    pair.check_index("X", X)
+    pair.check_index("by", by)
+    return places_among(fit.groups, "by", by, rows)
+
+
+def _predict_members(fit: "Fit", x: Operand, codes: Codes | None) -> Floats:
+    stack = fit.coef.shape[codes is not None : fit._leading]
+    targets = fit.coef.shape[fit._leading + 1 :]
+    try:
+        leading = np.broadcast_shapes(stack, x.shape[:-2])
+    except ValueError:
+        raise ValueError(
+            f"X has shape {x.shape}, but its leading dimensions must broadcast with the fit's, {stack}."
+        ) from None
+    size = math.prod(stack)
+    fits = np.broadcast_to(np.arange(size, dtype=np.int64).reshape(stack), leading).ravel()
+    coef, intercept = (np.ascontiguousarray(values, np.float64) for values in (fit.coef, fit.intercept))
+    out = np.empty((*leading, _rows_of(x), math.prod(targets)))
+    _core.predict_members(x.table, fit._drops_missing, leading, fits, codes, size, coef, intercept, out)
+    return out if targets else out[..., 0]
