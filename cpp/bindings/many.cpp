@@ -13,7 +13,9 @@ namespace {
 /// Null for None. Python has made the array contiguous, and of this type.
 template <class T>
 T* data_of(py::handle array) {
-  return array.is_none() ? nullptr : static_cast<T*>(const_cast<void*>(py::reinterpret_borrow<py::array>(array).data()));
+  return array.is_none()
+             ? nullptr
+             : static_cast<T*>(const_cast<void*>(py::reinterpret_borrow<py::array>(array).data()));
 }
 
 /// An array whose last two axes are a table and whose others broadcast, or what TableArgument takes.
@@ -29,7 +31,8 @@ class StackArgument {
     const Index last = array.ndim() - 1;
     table = {data_of<const char>(array), array.shape(last - 1), array.shape(last),
              array.strides(last - 1),    array.strides(last),   dtype_of(array).value()};
-    for (Index axis = last - 2; axis >= 0; --axis) strides_.push_back(array.shape(axis) > 1 ? array.strides(axis) : 0);
+    for (Index axis = last - 2; axis >= 0; --axis)
+      strides_.push_back(array.shape(axis) > 1 ? array.strides(axis) : 0);
   }
 
   /// Leading axes count from the last.
@@ -45,8 +48,14 @@ class StackArgument {
 /// From the tuple (x, y, weights, intercept, drop_missing), whose shapes Python has checked.
 class MembersArgument {
  public:
-  MembersArgument(const py::tuple& arrays, const py::tuple& leading) : x_(arrays[0]), y_(arrays[1]), weights_(arrays[2]) {
-    members.data = {x_.table, y_.table, {0, x_.table.rows}, weights_.table.column(0), arrays[3].cast<bool>(), arrays[4].cast<bool>()};
+  MembersArgument(const py::tuple& arrays, const py::tuple& leading)
+      : x_(arrays[0]), y_(arrays[1]), weights_(arrays[2]) {
+    members.data = {x_.table,
+                    y_.table,
+                    {0, x_.table.rows},
+                    weights_.table.column(0),
+                    arrays[3].cast<bool>(),
+                    arrays[4].cast<bool>()};
     Index axis = length(leading);
     for (const py::handle size : leading) {
       --axis;
@@ -70,12 +79,16 @@ const char* run(const py::tuple& arrays, const py::tuple& leading, py::handle co
   Members& members = argument.members;
   const Dataset& data = members.data;
   const Options options = options_from(settings);
-  const auto field = [&](const char* name) { return fields.contains(name) ? data_of<void>(fields[name]) : nullptr; };
+  const auto field = [&](const char* name) {
+    return fields.contains(name) ? data_of<void>(fields[name]) : nullptr;
+  };
   const auto doubles = [&](const char* name) { return static_cast<double*>(field(name)); };
   const auto integers = [&](const char* name) { return static_cast<Index*>(field(name)); };
-  Fits fits{data.x.cols, data.y.cols, data.x.cols + data.intercept, doubles("coef"), doubles("intercept"), doubles("rss"), doubles("r2"),
-            integers("nobs"), static_cast<Status*>(field("status")), integers("rank"), integers("n_iter"), doubles("cond"),
-            doubles("optimality"), doubles("errors"), doubles("roots")};
+  Fits fits{data.x.cols,           data.y.cols,          data.x.cols + data.intercept,
+            doubles("coef"),       doubles("intercept"), doubles("rss"),
+            doubles("r2"),         integers("nobs"),     static_cast<Status*>(field("status")),
+            integers("rank"),      integers("n_iter"),   doubles("cond"),
+            doubles("optimality"), doubles("errors"),    doubles("roots")};
   const Index* const row_codes = data_of<const Index>(codes);
   run_released(options.is_iterative() ? infinity : argument.entries(), [&] {
     std::optional<Partition> partition;
@@ -90,14 +103,17 @@ const char* solve_members(const py::tuple& arrays, const py::tuple& leading, py:
   return run(arrays, leading, codes, groups, settings, fields, fit_members);
 }
 
-void predict_stack(py::handle x, bool nan_allowed, const py::tuple& leading, py::handle fits, py::handle codes, Index code_step,
-                   py::handle coef, py::handle intercept, const py::array& out) {
+void predict_stack(py::handle x, bool nan_allowed, const py::tuple& leading, py::handle fits,
+                   py::handle codes, Index code_step, py::handle coef, py::handle intercept,
+                   const py::array& out) {
   const MembersArgument argument(py::make_tuple(x, py::none(), py::none(), false, nan_allowed), leading);
-  const Coefficients coefficients{data_of<double>(coef), data_of<double>(intercept), out.shape(out.ndim() - 1)};
+  const Coefficients coefficients{data_of<double>(coef), data_of<double>(intercept),
+                                  out.shape(out.ndim() - 1)};
   const Index *member_fits = data_of<Index>(fits), *row_codes = data_of<Index>(codes);
   double* const result = data_of<double>(out);
-  run_released(argument.entries() + double(out.size()),
-               [&] { predict_members(argument.members, member_fits, row_codes, code_step, coefficients, result); });
+  run_released(argument.entries() + double(out.size()), [&] {
+    predict_members(argument.members, member_fits, row_codes, code_step, coefficients, result);
+  });
 }
 
 }  // namespace

@@ -89,7 +89,9 @@ def _as_stack(problem: Problem) -> Batch:
     return Batch(problem, stack, targets)
 
 
-def first_bad_value(name: str, array: Numbers, axes: int, nan_allowed: bool) -> tuple[_core.BadValue, Operand]:
+def first_bad_value(
+    name: str, array: Numbers, axes: int, nan_allowed: bool
+) -> tuple[_core.BadValue, Operand]:
     """Find it in a stack whose members have that many axes. Its name says which member holds it."""
     bad = np.isinf(array) if nan_allowed else ~np.isfinite(array)
     if name == "weights":

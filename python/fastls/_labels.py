@@ -1,6 +1,5 @@
 """Turns one label per row, of any sortable kind and in any container, into codes."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,14 +20,13 @@ class Labels(NamedTuple):
 
 def as_labels(name: str, value: Any, rows: int, *, missing_allowed: bool = False) -> Labels:
     """A missing label raises, or has the code -1 if that is allowed."""
-    library = library_of(value) or ""
-    if library not in _ENCODERS:
+    if not library_of(value):
         value = _as_array(value)
     shape = tuple(value.shape) if hasattr(value, "shape") else (len(value),)
     if shape != (rows,):
         raise ValueError(f"{name} has shape {shape}, but X has {rows} rows. Pass one label per row.")
     try:
-        codes, seen = _ENCODERS.get(library, _encode_array)(value)
+        codes, seen = _encode(value)
         known = ~_is_missing(seen)
         values, places = np.unique(np.asarray(seen)[known], return_inverse=True)
     except TypeError as error:
@@ -84,8 +82,19 @@ def _as_array(value: Any) -> NDArray[Any]:
     return np.fromiter(value, object, len(value))
 
 
-def _encode_array(labels: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
+def _encode(labels: Any) -> tuple[Codes, NDArray[Any]]:
     """Return codes, and the label of each."""
+    match library_of(labels):
+        case "pandas":
+            return _encode_pandas(labels)
+        case "polars":
+            return _encode_polars(labels)
+        case "pyarrow":
+            return _encode_arrow(labels)
+    return _encode_array(np.asanyarray(labels))
+
+
+def _encode_array(labels: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
     plain = np.asarray(labels)
     if plain.dtype.hasobject:
         plain = plain.astype(object, copy=False)
@@ -100,9 +109,9 @@ def _encode_array(labels: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
 
 
 def _masked(labels: Any, mask: Any) -> NDArray[Any]:
-    masked: Any = np.asarray(labels).view(np.ma.MaskedArray)
+    masked: np.ma.MaskedArray[Any, Any] = np.asarray(labels).view(np.ma.MaskedArray)
     masked.mask = mask
-    return np.asanyarray(masked)
+    return masked
 
 
 def _encode_pandas(labels: Any) -> tuple[Codes, NDArray[Any]]:
@@ -145,9 +154,6 @@ def _encode_arrow(labels: Any) -> tuple[Codes, NDArray[Any]]:
     encoded = labels.dictionary_encode()
     codes, rows = _core.encode_labels(indices := encoded.indices.to_numpy())
     return codes, encoded.dictionary.take(indices[rows]).to_numpy(zero_copy_only=False)
-
-
-_ENCODERS: dict[str, Callable[[Any], tuple[Codes, NDArray[Any]]]] = {"pandas": _encode_pandas, "polars": _encode_polars, "pyarrow": _encode_arrow}
 
 
 def _is_missing(labels: NDArray[Any]) -> NDArray[np.bool_]:

@@ -31,7 +31,9 @@ def predict(fit: "Fit", X: object, by: object) -> Floats:
         return _predict_members(fit, x, _fits_of_rows(fit, x, X, by))
     except _core.BadValue as bad:
         if isinstance(x.table, np.ndarray) and x.table.ndim > 2:
-            raise explain_bad_value(*first_bad_value("X", x.table, 2, fit._drops_missing), _NAN_ADVICE) from None
+            raise explain_bad_value(
+                *first_bad_value("X", x.table, 2, fit._drops_missing), _NAN_ADVICE
+            ) from None
         raise explain_bad_value(bad, x, _NAN_ADVICE) from None
 
 
@@ -45,8 +47,8 @@ def _fits_of_rows(fit: "Fit", x: Operand, X: object, by: object) -> Codes | None
     if fit._rolling:
         if by is not None or rows != len(fit.coef):
             raise ValueError(
-                f"A rolling fit predicts row t by the window that ends there, so X needs {len(fit.coef)} rows "
-                "and no `by`. For new rows, use X @ fit.coef[-1] + fit.intercept[-1]."
+                f"A rolling fit predicts row t by the window that ends there, so X needs {len(fit.coef)} "
+                "rows and no `by`. For new rows, use X @ fit.coef[-1] + fit.intercept[-1]."
             )
         return np.arange(rows, dtype=np.int64)
     if fit.groups is None:

@@ -18,7 +18,8 @@ class Queue {
   Index count() const { return count_; }
   Index operator[](Index place) const {
     if (groups_.empty()) return place;
-    return stack_size_ == 1 ? groups_[place] : groups_[place / stack_size_] * stack_size_ + place % stack_size_;
+    return stack_size_ == 1 ? groups_[place]
+                            : groups_[place / stack_size_] * stack_size_ + place % stack_size_;
   }
 
   /// The first place from `first` on whose member fails a test that the larger ones pass.
@@ -40,14 +41,18 @@ void fit_all(const Members& members, const Options& options, Fits& fits) {
   const Dataset& data = members.data;
   const Queue queue(members);
   const double effort = options.is_iterative() ? iterative_cost : 1;
-  const auto flops = [&](Index member) { return fit_flops(members.place(member).rows.count, data.x.cols, data.y.cols); };
+  const auto flops = [&](Index member) {
+    return fit_flops(members.place(member).rows.count, data.x.cols, data.y.cols);
+  };
   const auto fit = [&](Index place) { fit_member(members[queue[place]], options, queue[place], fits); };
   const double total = fit_flops(data.rows.count, data.x.cols, data.y.cols) * members.stack_size() +
                        fit_flops(0, 0, 0) * queue.count();
 
   const Index end = queue.count();
-  const Index large = queue.end_of(0, [&](Index member) { return deserves_all_threads(flops(member), total); });
-  const Index medium = queue.end_of(large, [&](Index member) { return effort * flops(member) > min_parallel_flops; });
+  const Index large =
+      queue.end_of(0, [&](Index member) { return deserves_all_threads(flops(member), total); });
+  const Index medium =
+      queue.end_of(large, [&](Index member) { return effort * flops(member) > min_parallel_flops; });
   for (Index place = 0; place < large; ++place) fit(place);
   parallel_for(medium - large, effort * total, [&](Index i) { fit(large + i); });
   parallel_ranges(end - medium, 16, effort * total, [&](Index first, Index count) {

@@ -15,7 +15,8 @@ constexpr Index word_bits = 64;
 /// A bit for each row of each target, set where that is NaN.
 class Holes {
  public:
-  explicit Holes(const Dataset& data) : words_(ceil_div(data.rows.count, word_bits)), bits_(words_ * data.y.cols) {
+  explicit Holes(const Dataset& data)
+      : words_(ceil_div(data.rows.count, word_bits)), bits_(words_ * data.y.cols) {
     const Index rows = data.rows.count;
     constexpr Index step = 32;
     parallel_ranges(rows, 16 * word_bits, 32.0 * rows * data.y.cols, [&](Index start, Index size) {
@@ -36,7 +37,9 @@ class Holes {
   }
 
   /// Orders targets by their holes.
-  bool operator()(Index a, Index b) const { return std::lexicographical_compare(of(a), of(a + 1), of(b), of(b + 1)); }
+  bool operator()(Index a, Index b) const {
+    return std::lexicographical_compare(of(a), of(a + 1), of(b), of(b + 1));
+  }
 
  private:
   const std::uint64_t* of(Index target) const { return bits_.data() + target * words_; }
@@ -46,7 +49,8 @@ class Holes {
 };
 
 /// `targets` rise.
-void fit_targets(Dataset data, const Index* targets, Index count, const Options& options, Index member, Fits& fits) {
+void fit_targets(Dataset data, const Index* targets, Index count, const Options& options, Index member,
+                 Fits& fits) {
   Array<Column> columns;
   if (targets[count - 1] - targets[0] == count - 1) {
     data.y = data.y.column_range(targets[0], count);

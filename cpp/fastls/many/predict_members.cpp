@@ -43,7 +43,8 @@ void predict_members(const Members& members, const Index* fits, const Index* cod
       if (codes == nullptr) {
         const double* source = coefficients.coef + fits[member] * features * targets;
         transpose_into(coef, {const_cast<double*>(source), targets, features, targets});
-        predict(data.x, data.rows, coef, coefficients.intercept + fits[member] * targets, data.drop_missing, result);
+        predict(data.x, data.rows, coef, coefficients.intercept + fits[member] * targets, data.drop_missing,
+                result);
         continue;
       }
       constexpr Index rows_per_task = 2048;
