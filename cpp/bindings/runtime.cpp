@@ -11,7 +11,7 @@ namespace {
 
 Svd numpy_svd(View matrix) {
   const py::gil_scoped_acquire locked;
-  const py::tuple factors = py::module_::import("numpy.linalg").attr("svd")(to_array(matrix));
+  const py::tuple factors = py::module_::import("fastls._svd").attr("svd")(to_array(matrix));
   const Matrix values = to_matrix(factors[1]);
   return {to_matrix(factors[0]), Vector(values.data, values.data + values.rows),
           to_matrix(factors[2].attr("T"))};

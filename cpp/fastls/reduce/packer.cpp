@@ -62,9 +62,7 @@ Stripe Packer::stripe(Index first, Index count) const {
     for (Index i = 0; i < count; ++i) weights[i] = census.dropped[first + i] ? 0 : weights[i];
   }
   for (Index i = 0; i < count; i += Lanes::width) {
-    Lanes weight = Lanes::load(weights + i) * Lanes::all(census.weight_scale);
-    weight =
-        Lanes::select(Lanes::all(heaviest) < weight, Lanes::zero(), (Lanes::all(lightest) < weight) & weight);
+    const Lanes weight = Lanes::load(weights + i) * Lanes::all(census.weight_scale);
     weight.store(weights + i);
     square_root(weight).store(roots + i);
   }

@@ -46,8 +46,6 @@ class Packer {
   Dataset data;
   const Census& census;
   Coordinates coordinates;
-  /// Rows whose scaled weights are outside (lightest, heaviest] are left out.
-  double lightest = 0, heaviest = infinity;
   /// If set, row_shift[i] is taken from all of X's values in row i.
   const double* row_shift = nullptr;
 

@@ -133,12 +133,10 @@ Triangle triangle_of(const Packer& packer) {
       4 * square(predictors) * columns);
 }
 
-Matrix equivalent_rows(const Packer& packer, double factor) {
-  const Index predictors = packer.coordinates.predictors, columns = packer.coordinates.columns();
-  const bool few = packer.rows() <= predictors + 1;
-  Matrix rows = few ? Matrix(packer.rows(), columns) : triangle_of(packer).rows();
-  if (few) packer.pack(packer.stripe(0, rows.rows), 0, rows);
-  for (Index j = 0; j < columns && factor != 1; ++j) multiply(rows.column(j), factor, rows.rows);
+Matrix equivalent_rows(const Packer& packer) {
+  if (packer.rows() > packer.coordinates.predictors + 1) return triangle_of(packer).rows();
+  Matrix rows(packer.rows(), packer.coordinates.columns());
+  packer.pack(packer.stripe(0, rows.rows), 0, rows);
   return rows;
 }
 

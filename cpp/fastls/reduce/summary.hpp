@@ -42,8 +42,7 @@ Gram gram_of(const Packer& packer, Index targets, View whitener = {});
 
 Triangle triangle_of(const Packer& packer);
 
-/// Few rows that pose the same least-squares problems as all the packer's, times `factor`: those
-/// themselves, or their triangle's.
-Matrix equivalent_rows(const Packer& packer, double factor = 1);
+/// Few rows that pose the same least-squares problems as the packer's: those, or their triangle's.
+Matrix equivalent_rows(const Packer& packer);
 
 }  // namespace fastls

@@ -1,12 +1,14 @@
 #include "fastls/solve/dual.hpp"
 
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
+#include "fastls/core/parallel.hpp"
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
-#include "fastls/reduce/moments.hpp"
+
 #include "fastls/reduce/residuals.hpp"
 #include "fastls/solve/basis.hpp"
 #include "fastls/solve/cutoff.hpp"
@@ -23,9 +25,6 @@ constexpr int max_passes = 40;
 // Up to this many targets, doubled precision costs little more than reading A.
 constexpr Index max_exact_targets = 4;
 
-// Dropping small singular values of A finds its rank only if no column is this much smaller than another.
-constexpr double max_column_spread = 1e3;
-
 using Outcome = DualSolution::Outcome;
 
 class DualSolver {
@@ -41,12 +40,12 @@ class DualSolver {
   DualSolution solve() {
     const Method method = options_.method;
     const bool cuts_ridge = options_.rcond && problem_.l2 > 0;
-    if (method == Method::cholesky || (method == Method::automatic && !cuts_ridge)) {
+    if (method == Method::cholesky || (method == Method::automatic && !cuts_ridge && problem_.may_use_gram)) {
       Gram gram = gram_of(packer({}), 0);
       if (!measure(gram.column_squares())) return {Outcome::out_of_range, {}};
       if (factor(std::move(gram)) && iterate(Method::cholesky))
         return {Outcome::solved, std::move(solution_)};
-      if (method == Method::cholesky) return {Outcome::unsuitable, {}};
+      if (method == Method::cholesky || !problem_.may_use_triangle) return {Outcome::unsuitable, {}};
     }
     Triangle triangle = triangle_of(packer({}));
     if (!measure(triangle.column_squares())) return {Outcome::out_of_range, {}};
@@ -56,8 +55,9 @@ class DualSolver {
       triangle.absorb({row.data(), 1, n_, 1});
     }
     const bool by_triangle = method == Method::qr || (method == Method::automatic && !cuts_ridge);
-    const bool solved = (by_triangle && factor(triangle) && iterate(Method::qr)) ||
-                        (method != Method::qr && decompose(triangle) && iterate(Method::svd));
+    const bool solved =
+        (by_triangle && factor(triangle) && iterate(Method::qr)) ||
+        (method != Method::qr && problem_.may_use_svd && decompose(triangle) && iterate(Method::svd));
     return {solved ? Outcome::solved : Outcome::unsuitable, std::move(solution_)};
   }
 
@@ -148,19 +148,30 @@ class DualSolver {
     if (options_.rcond) return true;
     if (!(solution_.cond <= max_damped_condition)) return false;
     if (kept == n_) return true;
-    const double spread = column_spread();
-    return kept > 0 && spread <= max_column_spread && values[kept - 1] > 16 * spread * cutoff;
+    // By Wedin's theorem, the noise can turn the null space this far.
+    const double angle = kept > 0 ? 16 * cutoff / values[kept - 1] : infinity;
+    return angle < 1e-2 && is_null_for_each_column(svd_.u.column_range(kept, n_ - kept), angle);
   }
 
-  double column_spread() const {
-    const Dataset columns{problem_.x, {}, {0, n_}, {}};
-    const Moments moments = column_moments(columns, Census(columns));
-    double smallest = infinity, largest = 0;
-    for (Index j = 0; j < problem_.x.cols; ++j) {
-      const double size = moments.deviation[j] + (problem_.mean != nullptr ? 0 : std::abs(moments.mean[j]));
-      if (size > 0) smallest = std::min(smallest, size), largest = std::max(largest, size);
-    }
-    return largest / smallest;
+  /// A column that is tiny beside the others may add to the rank without showing in the singular values.
+  bool is_null_for_each_column(View directions, double angle) const {
+    const Packer tiles = packer({});
+    std::atomic<bool> null{true};
+    parallel_ranges(tiles.rows(), 64, 2.0 * tiles.rows() * n_ * (directions.cols + 8),
+                    [&](Index first, Index count) {
+                      const Matrix storage(count, n_), products = Matrix::zeros(count, directions.cols);
+                      const View tile = tiles.pack(tiles.stripe(first, count), 0, storage);
+                      add_product(products, 1, tile.row_range(0, count), directions);
+                      Vector margin(count);
+                      for (Index j = 0; j < n_; ++j) {
+                        for (Index i = 0; i < count; ++i) margin[i] += square(angle * tile(i, j));
+                      }
+                      for (Index j = 0; j < products.cols; ++j) {
+                        for (Index i = 0; i < count; ++i) margin[i] -= square(products(i, j));
+                      }
+                      if (*std::min_element(margin.begin(), margin.end()) < 0) null = false;
+                    });
+    return null;
   }
 
   void remove_centring(View columns) const {

@@ -20,6 +20,7 @@ struct DualProblem {
   Vector centring;
   /// The rounding in row i has a norm of precision * (|row i| + offset * |centring[i]|).
   double precision = 0, offset = 0;
+  bool may_use_gram = true, may_use_triangle = true, may_use_svd = true;
 };
 
 struct DualSolution {

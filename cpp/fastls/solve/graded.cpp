@@ -10,22 +10,31 @@
 namespace fastls {
 namespace {
 
-// Within a band, the light rows lose at most 2 digits to the heavy ones.
-constexpr double band_ratio = 0x1p14;
+// Weights in a band are within 2 to this power, so its light rows lose at most 2 digits.
+constexpr int band_exponent = 14;
 
-Array<Band> summarise_bands(Packer& packer) {
-  Array<Band> bands;
-  for (packer.lightest = infinity;;) {
-    packer.heaviest = 0;
-    for (Index row = 0; row < packer.rows(); ++row) {
-      const double weight = packer.census.weight(packer.data, row);
-      if (weight <= packer.lightest) packer.heaviest = std::max(packer.heaviest, weight);
-    }
-    if (packer.heaviest == 0) return bands;
-    packer.lightest = std::min(packer.heaviest / band_ratio, std::nextafter(packer.heaviest, 0.0));
-    const double root = std::sqrt(packer.heaviest);
-    bands.push_back({equivalent_rows(packer, 1 / root), root});
+Array<Band> summarise_bands(const Packer& packer) {
+  Array<Indices> members;
+  for (Index row = 0; row < packer.rows(); ++row) {
+    const double weight = packer.census.weight(packer.data, row);
+    if (weight == 0) continue;
+    const Index band = std::max(-std::ilogb(weight), 0) / band_exponent;
+    if (band >= length(members)) members.resize(band + 1);
+    members[band].push_back(packer.data.rows[row]);
   }
+  Array<Band> bands;
+  for (int band = 0; band < length(members); ++band) {
+    if (members[band].empty()) continue;
+    Dataset data = packer.data;
+    data.rows = {0, length(members[band]), members[band].data()};
+    data.drop_missing = false;
+    const Census census(data);
+    Packer of_band(data, census);
+    of_band.coordinates = packer.coordinates;
+    bands.push_back(
+        {equivalent_rows(of_band), std::sqrt(packer.census.weight_scale) / std::sqrt(census.weight_scale)});
+  }
+  return bands;
 }
 
 /// Reduces a band to its rank, so that no rounding is left to pass for data.
@@ -49,12 +58,60 @@ Matrix stack_bands(const Array<Band>& bands, Index extra_rows) {
   return stack;
 }
 
+/// The bands' weighted rows on `columns`, which are `rank` predictors and then the targets.
+class GradedRows {
+ public:
+  GradedRows(Indices columns, Index rank, Index forced, Vector& leftover)
+      : columns_(std::move(columns)),
+        rank_(rank),
+        forced_(forced),
+        leftover_(leftover),
+        squares_(rank),
+        rows_(0, length(columns_)) {}
+
+  /// The norm that a predictor has so far, with all bands at one size.
+  double unit(Index j) const { return j < rank_ && squares_[j] > 0 ? std::sqrt(squares_[j]) : 1; }
+
+  /// Takes a band that is lighter than those before it. What those leave of it is dropped if it is
+  /// rounding, or it would pass for data beside the next.
+  void add(const Band& band) {
+    for (Index j = 0; j < rank_; ++j)
+      squares_[j] += squared_norm(band.rows.column(columns_[j]), band.rows.rows);
+    const PivotedQr qr = factor(band, factorisation_noise * band.root);
+    const Matrix lower = qr.lower();
+    rows_ = Matrix(qr.rank(), lower.rows);
+    for (Index j = 0; j < lower.rows; ++j) {
+      for (Index i = 0; i < qr.rank(); ++i) rows_(i, qr.order()[j]) = lower(j, i) * unit(qr.order()[j]);
+    }
+  }
+
+  /// Of the rows so far and the band's, with each column over its unit.
+  PivotedQr factor(const Band& band, double floor) {
+    Matrix stack = Matrix::zeros(rows_.rows + band.rows.rows, rows_.cols);
+    for (Index j = 0; j < stack.cols; ++j) {
+      add_multiple(stack.column(j), 1 / unit(j), rows_.column(j), rows_.rows);
+      add_multiple(stack.column(j) + rows_.rows, band.root / unit(j), band.rows.column(columns_[j]),
+                   band.rows.rows);
+    }
+    PivotedQr qr(std::move(stack), forced_, rank_, floor);
+    for (Index t = 0; t < length(leftover_); ++t) leftover_[t] += qr.leftover_squares(rank_ + t, qr.rank());
+    return qr;
+  }
+
+ private:
+  const Indices columns_;
+  const Index rank_, forced_;
+  Vector& leftover_;
+  Vector squares_;
+  Matrix rows_;
+};
+
 }  // namespace
 
 std::optional<Solution> solve_barely_penalised(const Coordinates& coordinates, const Triangle& data,
                                                const Factorization& penalised) {
   const Basis& basis = penalised.basis;
-  if (basis.dependents() == 0 && basis.extremes.condition() <= stiff_condition / 10) return {};
+  if (basis.dependents() == 0 && basis.extremes.condition() <= max_ridge_condition) return {};
   Matrix rows = data.rows();
   if (reveal_basis(coordinates, Matrix::copy_of(rows), column_sizes(coordinates, rows, {})).dependents() == 0)
     return {};
@@ -63,7 +120,7 @@ std::optional<Solution> solve_barely_penalised(const Coordinates& coordinates, c
   return solve_graded(coordinates, std::move(bands), penalised);
 }
 
-Solution solve_graded(Packer packer, const Factorization& weighted) {
+Solution solve_graded(const Packer& packer, const Factorization& weighted) {
   return solve_graded(packer.coordinates, summarise_bands(packer), weighted);
 }
 
@@ -82,34 +139,27 @@ Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const F
           std::max(std::sqrt(squared_norm(level.column(j), data_rows)), std::sqrt(penalty[j]));
   }
   Factorization levelled{weighted.method, penalty, column_sizes(coordinates, level, penalty), {}};
-  const Basis& basis = levelled.basis = reveal_basis(coordinates, Matrix::copy_of(level), levelled.sizes);
+  const Basis& basis = levelled.basis = reveal_basis(coordinates, std::move(level), levelled.sizes);
   levelled.basis.measure(coordinates, levelled.sizes);
 
   const Index rank = basis.rank();
-  const auto source = [&](Index j) { return j < rank ? basis.order[j] : predictors + j - rank; };
-  const auto unit = [&](Index j) { return j < rank ? levelled.sizes[source(j)].norm : 1; };
-  Matrix graded = Matrix::zeros(level.rows, rank + targets);
-  for (Index j = 0; j < graded.cols; ++j) {
-    Index row = 0;
-    for (const Band& band : bands) {
-      add_multiple(&graded(row, j), band.root / unit(j), band.rows.column(source(j)), band.rows.rows);
-      row += band.rows.rows;
-    }
-    if (j < rank && penalty_rows > 0)
-      graded(data_rows + source(j), j) = std::sqrt(penalty[source(j)]) / unit(j);
-  }
-  const PivotedQr qr(std::move(graded), coordinates.first_feature(), rank, 0);
+  Indices columns = basis.order;
+  columns.erase(columns.begin() + rank, columns.begin() + predictors);
+  GradedRows graded(columns, rank, coordinates.first_feature(), squares);
+  for (const Band& band : bands) graded.add(band);
+  const Band penalised{Matrix::zeros(penalty_rows, coordinates.columns()), 1};
+  for (Index j = 0; j < penalty_rows; ++j) penalised.rows(j, j) = std::sqrt(penalty[j]);
+  const PivotedQr qr = graded.factor(penalised, 0);
   const Matrix lower = qr.lower();
   const Matrix solved = Matrix::copy_of(lower.row_range(rank, targets));
   solve_lower_transposed_rows(lower.row_range(0, qr.rank()), solved);
 
   const Matrix rows = Matrix::zeros(targets, rank);
   for (Index t = 0; t < targets; ++t) {
-    squares[t] += qr.leftover_squares(rank + t, qr.rank());
     for (Index i = 0; i < qr.rank(); ++i) {
       const Index j = qr.order()[i];
-      rows(t, j) = solved(t, i) / unit(j);
-      if (penalty_rows > 0) squares[t] -= penalty[source(j)] * square(rows(t, j));
+      rows(t, j) = solved(t, i) / graded.unit(j);
+      if (penalty_rows > 0) squares[t] -= penalty[columns[j]] * square(rows(t, j));
     }
     levelled.sizes[predictors + t] = weighted.sizes[predictors + t];
   }

@@ -18,6 +18,18 @@ inline bool needs_grading(const Census& census, const Basis& basis) {
          (basis.dependents() > 0 || basis.extremes.condition() > stiff_condition);
 }
 
+/// Whether heavy rows put a column so far from 0, beside its spread, that refinement would see only them.
+inline bool is_pinned(const Census& census, const ColumnSizes& sizes, Index predictors) {
+  const auto pinned = [](const ColumnSize& size) {
+    return size.centred > 0 && size.bound > stiff_condition * size.centred;
+  };
+  return census.weight_spread > stiff_weight_spread &&
+         std::any_of(sizes.begin(), sizes.begin() + predictors, pinned);
+}
+
+// On a singular design, ridge's error is cond^2 * eps unless it is refined or graded.
+inline constexpr double max_ridge_condition = 1e5;
+
 /// Rows in working form that stand for those of similar weight, divided by `root`.
 struct Band {
   Matrix rows;
@@ -32,8 +44,8 @@ Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const F
 std::optional<Solution> solve_barely_penalised(const Coordinates& coordinates, const Triangle& data,
                                                const Factorization& penalised);
 
-/// Makes a pass for each band. `weighted` is the ordinary factorisation, of which this keeps the
+/// Reads the rows once more. `weighted` is the ordinary factorisation, of which this keeps the
 /// method, penalty and sizes.
-Solution solve_graded(Packer packer, const Factorization& weighted);
+Solution solve_graded(const Packer& packer, const Factorization& weighted);
 
 }  // namespace fastls

@@ -1,6 +1,7 @@
 set(sources
   basis.cpp
   cutoff.cpp
+  deflation.cpp
   direct.cpp
   dual.cpp
   factorization.cpp

@@ -53,7 +53,10 @@ class TallSolver {
     if (basis.lower.data == nullptr) return {};
     const bool clear_of_noise = basis.measure(coordinates_, factored_.sizes) || options_.rcond;
     if (!clear_of_noise || !(basis.extremes.condition() <= gram_condition_limit(options_))) return {};
-    if (is_stiff() && basis.dependents() > 0) return {};
+    if (options_.method == Method::automatic) {
+      const bool unrefined_ridge = two_passes && penalty_ && basis.extremes.condition() > max_ridge_condition;
+      if (unrefined_ridge || wants_grading()) return {};
+    }
     factored_.method = Method::cholesky;
 
     if (two_passes) {
@@ -98,7 +101,7 @@ class TallSolver {
     }
 
     const double condition = basis.extremes.condition();
-    if (!options_.rcond && needs_grading(packer_.census, basis)) {
+    if (wants_grading()) {
       return unless_qr_is_singular(keep_factorization(solve_graded(packer_, factored_)));
     }
     if (penalty_) {
@@ -114,7 +117,11 @@ class TallSolver {
   }
 
  private:
-  bool is_stiff() const { return packer_.census.weight_spread > stiff_weight_spread; }
+  bool wants_grading() const {
+    const Census& census = packer_.census;
+    return !options_.rcond && (needs_grading(census, factored_.basis) ||
+                               is_pinned(census, factored_.sizes, coordinates_.predictors));
+  }
 
   Solution unless_qr_is_singular(Solution solution) const {
     const bool singular = !penalty_ && solution.rank < packer_.data.x.cols;

@@ -8,8 +8,10 @@
 #include "fastls/reduce/load.hpp"
 #include "fastls/reduce/moments.hpp"
 #include "fastls/solve/basis.hpp"
+#include "fastls/solve/deflation.hpp"
 #include "fastls/solve/direct.hpp"
 #include "fastls/solve/dual.hpp"
+#include "fastls/solve/graded.hpp"
 #include "fastls/solve/tall.hpp"
 
 namespace fastls {
@@ -41,17 +43,32 @@ class WideSolver {
     const bool in_place = !data_.weighted() && length(rows_) == data_.rows.count &&
                           data_.rows.list == nullptr && data_.rows.count == data_.x.rows &&
                           data_.x.columns == nullptr && penalty_.is_uniform();
+    // An SVD would take the light rows for rounding.
+    const bool stiff = census_.weight_spread > stiff_weight_spread && !options_.rcond;
+    const bool may_deflate = options_.method == Method::automatic && !options_.rcond && !stiff;
+    // Deflation is quicker than the triangle, but leaves no factors to keep.
+    const bool deflate_first = may_deflate && kept == nullptr;
     // Data of ordinary size, with no means to find, need not be read an extra time.
-    bool surveyed = data_.intercept || !in_place;
-    for (;; surveyed = true) {
+    for (bool surveyed = data_.intercept || !in_place;; surveyed = true) {
       pose(surveyed, in_place);
       if (!free_.empty()) return restore(solve_partly_penalised());
+      problem_.may_use_triangle = !deflate_first, problem_.may_use_svd = !stiff;
       DualSolution dual = solve_dual(problem_, options_, kept);
       if (dual.outcome == DualSolution::Outcome::solved) return restore(std::move(dual.solution));
       if (dual.outcome == DualSolution::Outcome::unsuitable || surveyed) break;
     }
     if (options_.method == Method::cholesky) return Solution::failed(Status::singular);
+    if (may_deflate) {
+      pose(true, in_place);
+      if (std::optional<Solution> solution = solve_deflated()) return restore(std::move(*solution));
+    }
+    if (deflate_first) {
+      problem_.may_use_gram = false;
+      DualSolution dual = solve_dual(problem_, options_);
+      if (dual.outcome == DualSolution::Outcome::solved) return restore(std::move(dual.solution));
+    }
     if (!penalty_) return solve_rows_as_given();
+    if (stiff) return solve_tall(data_, census_, options_, penalty_);
     if (in_place) pose(true, false);
     return restore(solve_augmented());
   }
@@ -62,10 +79,10 @@ class WideSolver {
   }
 
   /// (table - mean) * scale on the rows that are present, weighted.
-  Matrix gather(const Table& table, const double* mean, const Vector& scale) const {
+  Matrix gather(const Table& table, const double* mean, const Vector& scale, Index extra = 0) const {
     const Index n = length(rows_);
     const Rows rows = n == table.rows && data_.rows.list == nullptr ? Rows{0, n} : Rows{0, n, rows_.data()};
-    Matrix values(n, table.cols);
+    Matrix values(n, table.cols + extra);
     Vector shift(table.cols);
     for (Index j = 0; j < table.cols && data_.intercept; ++j) shift[j] = mean[j] * scale[j];
     parallel_ranges(table.cols, 256, 16.0 * n * table.cols, [&](Index first, Index count) {
@@ -76,6 +93,17 @@ class WideSolver {
       }
     });
     return values;
+  }
+
+  /// A, and `extra` columns of zeros.
+  Matrix gather_features(Index extra) const {
+    Vector scales(p_);
+    for (Index j = 0; j < p_; ++j) scales[j] = scale_ * scale_for(unit(j));
+    Matrix a = gather(data_.x, moments_.mean.data(), scales, extra);
+    for (Index j = 0; j < p_ && !penalty_.is_uniform(); ++j)
+      multiply(a.column(j), 1 / (unit(j) * scale_for(unit(j))), a.rows);
+    a.column_range(p_, extra).fill(0);
+    return a;
   }
 
   void pose(bool surveyed, bool in_place) {
@@ -109,11 +137,7 @@ class WideSolver {
                length(roots_));
     }
     if (in_place) return;
-    Vector scales(p_);
-    for (Index j = 0; j < p_; ++j) scales[j] = scale_ * scale_for(unit(j));
-    dense_ = gather(data_.x, moments_.mean.data(), scales);
-    for (Index j = 0; j < p_ && !penalty_.is_uniform(); ++j)
-      multiply(dense_.column(j), 1 / (unit(j) * scale_for(unit(j))), dense_.rows);
+    dense_ = gather_features(0);
     problem_.x = Table::of(dense_), problem_.mean = nullptr, problem_.scale = 1;
   }
 
@@ -123,7 +147,8 @@ class WideSolver {
     solution.intercept.assign(targets, 0.0), solution.total_norm.resize(targets);
     for (Index t = 0; t < targets; ++t) {
       double* coef = solution.coef.column(t);
-      for (Index j = 0; j < p_; ++j) coef[j] = (coef[j] + 0.0) * (scale_ / unit(j)) / target_scale_[t];
+      const int exponent = std::ilogb(scale_) - std::ilogb(target_scale_[t]);
+      for (Index j = 0; j < p_; ++j) coef[j] = std::ldexp(coef[j] / unit(j) + 0.0, exponent);
       if (data_.intercept)
         solution.intercept[t] = moments_.mean[p_ + t] - dot(moments_.mean.data(), coef, p_);
       solution.residual_norm[t] /= target_scale_[t];
@@ -132,6 +157,41 @@ class WideSolver {
     }
     multiply(solution.singular_values.data(), 1 / scale_, length(solution.singular_values));
     if (penalty_) solution.rank = -1;
+    return solution;
+  }
+
+  /// Ridge is the shortest solution of [A, sqrt(l2) I] w = y, so it is deflated in that form.
+  std::optional<Solution> solve_deflated() const {
+    const Index n = length(rows_), slack = penalty_ ? n : 0;
+    Vector norms(p_ + slack, std::sqrt(problem_.l2)), noise(p_ + slack);
+    for (Index j = 0; j < p_; ++j) {
+      const double factor = std::sqrt(census_.total_weight) * scale_ / unit(j);
+      const double whole = std::hypot(moments_.deviation[j], moments_.mean[j]) * factor;
+      norms[j] = data_.intercept ? moments_.deviation[j] * factor : whole;
+      noise[j] = factorisation_noise * norms[j] + precision_of(data_.x.column(j).dtype) * whole;
+    }
+    const Indices heavy = find_heavy_columns(norms, n);
+    if (heavy.empty()) return {};
+    const Matrix a = gather_features(slack);
+    for (Index i = 0; i < slack; ++i) a(i, p_ + i) = norms[p_ + i];
+    std::optional<DualProblem> deflated = deflate(a, problem_, heavy, noise);
+    if (!deflated) return {};
+    deflated->may_use_triangle = !penalty_;
+    DualSolution dual = solve_dual(*deflated, options_);
+    if (dual.outcome != DualSolution::Outcome::solved) return {};
+    return penalty_ ? without_slack(std::move(dual.solution), Vector(data_.y.cols))
+                    : std::move(dual.solution);
+  }
+
+  /// The coefficients past A's are the residuals over sqrt(l2). `leftover` adds to their squares.
+  Solution without_slack(Solution solution, const Vector& leftover) const {
+    const Index n = solution.coef.rows - p_;
+    for (Index t = 0; t < solution.coef.cols; ++t) {
+      double* slack = solution.coef.column(t) + p_;
+      multiply(slack, std::sqrt(problem_.l2), n);
+      solution.residual_norm[t] = std::sqrt(squared_norm(slack, n) + leftover[t]);
+    }
+    solution.coef = Matrix::copy_of(solution.coef.row_range(0, p_));
     return solution;
   }
 
@@ -162,7 +222,7 @@ class WideSolver {
     return Matrix::copy_of(basis.rows().block(first, first, basis.rank() - first, p_ + coordinates.targets));
   }
 
-  /// Ridge is the shortest solution of [A, sqrt(l2) I] w = y.
+  /// The same form, by pivoting.
   Solution solve_augmented() const {
     Vector leftover;
     const Matrix rows = independent_rows(leftover);
@@ -173,14 +233,7 @@ class WideSolver {
     const Dataset data{Table::of(augmented), Table::of(rows.column_range(p_, targets)), {0, n}, {}};
     Options plain;
     if (options_.method == Method::svd) plain.method = Method::svd;
-    Solution solution = solve_tall(data, Census(data), plain, {});
-    for (Index t = 0; t < targets; ++t) {
-      double* slack = &solution.coef(p_, t);
-      multiply(slack, std::sqrt(problem_.l2), n);
-      solution.residual_norm[t] = std::sqrt(squared_norm(slack, n) + leftover[t]);
-    }
-    solution.coef = Matrix::copy_of(solution.coef.row_range(0, p_));
-    return solution;
+    return without_slack(solve_tall(data, Census(data), plain, {}), leftover);
   }
 
   /// Takes the unpenalised columns out of the others and of y, and fits them to what is left at the end.

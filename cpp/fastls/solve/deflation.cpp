@@ -1,0 +1,72 @@
+#include "fastls/solve/deflation.hpp"
+
+#include <cmath>
+#include <functional>
+
+#include "fastls/core/parallel.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/factor/pivoted_qr.hpp"
+
+namespace fastls {
+
+Indices find_heavy_columns(const Vector& norms, Index rows) {
+  constexpr double heavy_ratio = 1e3;
+  Vector sorted = norms;
+  const Index usable =
+      std::min<Index>(rows, std::count_if(norms.begin(), norms.end(), [](double norm) { return norm > 0; }));
+  if (usable == 0) return {};
+  std::nth_element(sorted.begin(), sorted.begin() + usable - 1, sorted.end(), std::greater<>());
+  Indices heavy;
+  for (Index j = 0; j < length(norms); ++j) {
+    if (norms[j] > heavy_ratio * sorted[usable - 1]) heavy.push_back(j);
+  }
+  return heavy;
+}
+
+std::optional<DualProblem> deflate(View a, const DualProblem& problem, const Indices& heavy,
+                                   const Vector& noise) {
+  // The direction that centring took out is rotated into the first row, which is dropped.
+  const Index n = a.rows, first = problem.centring.empty() ? 0 : 1, count = first + length(heavy);
+  Matrix block(n, count);
+  std::copy(problem.centring.begin(), problem.centring.end(), block.data);
+  for (Index i = first; i < count; ++i) std::copy_n(a.column(heavy[i - first]), n, block.column(i));
+  const PivotedQr qr(std::move(block), first, count, 0);
+  if (qr.rank() < count || count >= n) return {};
+  const Matrix lower = qr.lower();
+  const auto column_of = [&](Index pivot) { return heavy[qr.order()[pivot] - first]; };
+  double heavy_noise = 0;
+  for (Index i = first; i < count; ++i) {
+    // A column's own noise counts, and so does that of the columns taken out of it.
+    const double norm = std::sqrt(squared_norm(a.column(column_of(i)), n));
+    heavy_noise = std::max(heavy_noise, noise[column_of(i)] / norm);
+    if (std::abs(lower(i, i)) <= 16 * heavy_noise * norm) return {};
+  }
+
+  for (const Index j : heavy) std::fill_n(a.column(j), n, 0.0);
+  Vector squares(a.cols);
+  parallel_ranges(a.cols, 64, 8.0 * n * a.cols * count, [&](Index start, Index size) {
+    for (Index j = start; j < start + size; ++j) {
+      squares[j] = squared_norm(a.column(j), n);
+      qr.apply_q_transposed(a.column(j));
+    }
+  });
+  Matrix y = Matrix::copy_of(problem.y);
+  for (Index t = 0; t < y.cols; ++t) qr.apply_q_transposed(y.column(t));
+  double light_squares = 0, light_noise = 0;
+  for (Index j = 0; j < a.cols; ++j)
+    light_squares += squares[j], light_noise += squares[j] > 0 ? square(noise[j]) : 0;
+  if (light_squares == 0) return {};
+
+  for (Index i = first; i < count; ++i) {
+    for (Index j = i; j < count; ++j) a(i, column_of(j)) = lower(j, i);
+    const double factor = std::min(1.0, std::sqrt(light_squares / double(n)) / std::abs(lower(i, i)));
+    for (Index j = 0; j < a.cols; ++j) a(i, j) *= factor;
+    for (Index t = 0; t < y.cols; ++t) y(i, t) *= factor;
+  }
+  DualProblem deflated{Table::of(a.row_range(first, n - first)), nullptr, 1,
+                       Matrix::copy_of(y.row_range(first, n - first))};
+  deflated.precision = std::sqrt(light_noise / light_squares);
+  return deflated;
+}
+
+}  // namespace fastls
