@@ -8,6 +8,10 @@
 namespace fastls {
 namespace {
 
+// A new row obeys a relation among the columns if it does so to this share of a typical row's terms,
+// which allows for float32.
+constexpr double relation_tolerance = 1e-6;
+
 /// F with F F' = (A'A)^-1, for the independent predictors A in exact form. Other rows are zero.
 void invert_triangle(View root, const Coordinates& coordinates, const Basis& basis) {
   const Index rank = basis.rank();
@@ -24,7 +28,7 @@ void invert_triangle(View root, const Coordinates& coordinates, const Basis& bas
 /// A null vector for each dependent predictor, in exact form. An entry is left at zero if the columns'
 /// rounding could account for it: that moves entry j by at most its norm times sensitivity[j].
 void find_null_space(View null_space, const Coordinates& coordinates, const Factorization& factorization,
-                     const Vector& sensitivity) {
+                     const Vector& sensitivity, Index rows) {
   const Basis& basis = factorization.basis;
   const Matrix relations = basis.coefficients(coordinates, basis.rank(), basis.dependents());
   const double gram_error =
@@ -35,11 +39,16 @@ void find_null_space(View null_space, const Coordinates& coordinates, const Fact
   for (Index d = 0; d < relations.rows; ++d) {
     const Index dependent = basis.order[basis.rank() + d];
     double squares = square(noise_of(dependent));
-    for (Index j = 0; j < basis.rank(); ++j) squares += square(relations(d, j) * noise_of(basis.order[j]));
-    null_space(dependent, d) = 1;
+    double terms = factorization.sizes[dependent].bound;
+    for (Index j = 0; j < basis.rank(); ++j) {
+      squares += square(relations(d, j) * noise_of(basis.order[j]));
+      terms += std::abs(relations(d, j)) * factorization.sizes[basis.order[j]].bound;
+    }
+    const double tolerance = terms > 0 ? relation_tolerance * terms / std::sqrt(double(rows)) : 1e-100;
+    null_space(dependent, d) = 1 / tolerance;
     for (Index j = 0; j < basis.rank(); ++j) {
       if (std::abs(relations(d, j)) > std::sqrt(squares) * sensitivity[basis.order[j]])
-        null_space(basis.order[j], d) = -relations(d, j);
+        null_space(basis.order[j], d) = -relations(d, j) / tolerance;
     }
   }
 }
@@ -82,7 +91,7 @@ Uncertainty classical_uncertainty(const Coordinates& coordinates, const Factoriz
   const View root = result.root(0), null_space = root.column_range(rank, size - rank);
   invert_triangle(root, coordinates, factorization.basis);
   Vector norms = row_norms(root.column_range(0, rank));
-  if (rank < size) find_null_space(null_space, coordinates, factorization, norms);
+  if (rank < size) find_null_space(null_space, coordinates, factorization, norms, solution.nobs);
 
   const double weight_root = std::sqrt(coordinates.weight_scale);
   for (Index i = 0; i < size; ++i) {
