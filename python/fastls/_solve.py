@@ -6,7 +6,9 @@ from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
 from . import _core
+from ._batch import as_batch
 from ._fit import Fit, Status
+from ._many import solve_many
 from ._methods import divergence_error, report_convergence
 from ._options import Bounds, Method, as_options
 from ._problem import as_problem
@@ -29,6 +31,7 @@ def solve(
     penalty_factor: ArrayLike | None = None,
     standardize: bool = False,
     bounds: Bounds | None = None,
+    by: ArrayLike | None = None,
     missing: Literal["raise", "drop"] = _RAISE,
     rcond: float | None = None,
     tol: float | None = None,
@@ -42,15 +45,16 @@ def solve(
 
     Parameters
     ----------
-    X : array_like of shape (n, p) or (n,)
-        Of any real dtype and layout. It is read in place and never modified.
-    y : array_like of shape (n,) or (n, k)
-        One target, or k that are fitted separately.
+    X : array_like of shape (n, p), (n,) or (..., n, p)
+        Of any real dtype and layout. It is read in place and never modified. Leading
+        dimensions make a stack of problems, and broadcast with those of y and `weights`.
+    y : array_like of shape (..., n) or (..., n, k)
+        One target or, if it has as many dimensions as X, k that are fitted separately.
     method : {"auto", "cholesky", "qr", "svd", "gd", "admm"}, GD or ADMM
         "auto" takes the fastest that is accurate for the data. A named method is the one that runs.
     intercept : bool
         Whether to fit ``b``, which is never penalised.
-    weights : array_like of shape (n,), optional
+    weights : array_like of shape (..., n), optional
         Not negative. A row of weight 0 is absent.
     l1, l2 : float
         The lasso and ridge penalties. `from_alpha` converts scikit-learn's.
@@ -60,8 +64,11 @@ def solve(
         Penalise each coefficient times its column's deviation. Results stay in the data's units.
     bounds : (lower, upper), optional
         Numbers, or one per column. ``(0, np.inf)`` is non-negative least squares.
+    by : array_like of shape (n,), optional
+        A label for each row: one fit per group, in the order of ``fit.groups``.
     missing : {"raise", "drop"}
-        What to do about rows with NaN, None or a mask. Infinity always raises.
+        "drop" takes a row with NaN, None or a mask out of that problem and that target alone.
+        Infinity always raises.
     rcond : float, optional
         By default, rank does not depend on the columns' units. A number asks for NumPy's rule:
         singular values up to `rcond` times the largest count as zero.
@@ -99,6 +106,7 @@ def solve(
             and weights is penalty_factor is init is None
             and rcond is tol is max_iter is None
             and bounds is None
+            and by is None
             and standardize is False
             and (intercept is False or intercept is True)
             and (fields := _core.solve_plain(X, y, intercept))
@@ -108,10 +116,11 @@ def solve(
         raise as_problem(X, y, weights, intercept, missing).explain(bad) from None
 
     problem = as_problem(X, y, weights, intercept, missing)
-    problem.check_single()
+    batch = as_batch(problem, by)
     options = as_options(
         problem.features,
-        None if problem.flat else problem.y.shape[1],
+        batch.targets,
+        batch.leading,
         method=method,
         l1=l1,
         l2=l2,
@@ -123,8 +132,8 @@ def solve(
         max_iter=max_iter,
         init=init,
     )
-    if problem.drop_missing and not problem.flat and problem.y.shape[1] > 1:
-        raise ValueError(f'missing="drop" takes one target, but y has shape {problem.y.shape}.')
+    if not batch.is_single:
+        return Fit._of(solve_many(batch, options))
     try:
         fields = _core.solve(*problem.native, options, problem.flat)
     except _core.BadValue as bad:
