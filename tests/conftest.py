@@ -1,4 +1,8 @@
+import os
 import zlib
+
+# The oracles' matrices are small, and BLAS's spinning threads slow them badly on a busy machine.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pytest
