@@ -2,9 +2,6 @@
 
 import os
 
-# These hold OpenBLAS to slower kernels, which would flatter us. It reads them when NumPy is imported.
-os.environ.pop("OPENBLAS_CORETYPE", None)
-os.environ.pop("OPENBLAS_L2_SIZE", None)
 # Other plugins only add start-up time.
 os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 

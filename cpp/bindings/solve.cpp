@@ -25,11 +25,20 @@ std::optional<Dataset> try_dataset(py::handle x, py::handle y) {
   return Dataset{*features, *targets, {0, features->rows}, {}};
 }
 
-py::object solve_plain(py::handle x, py::handle y, bool intercept) {
+py::object solve_plain(py::handle x, py::handle y, py::handle weights, bool intercept, py::handle l2) {
   std::optional<Dataset> data = try_dataset(x, y);
-  if (!data) return py::none();
+  if (!data || !PyFloat_Check(l2.ptr())) return py::none();
   data->intercept = intercept;
-  return fields_of(run_released(entries_of(*data), [&] { return solve(*data, {}); }), is_flat(y));
+  Options options;
+  options.l2 = PyFloat_AS_DOUBLE(l2.ptr());
+  if (!(options.l2 >= 0 && options.l2 < infinity)) return py::none();
+  if (!weights.is_none()) {
+    const std::optional<Table> column = try_table(weights);
+    if (!column || !is_flat(weights) || column->rows != data->x.rows) return py::none();
+    data->weights = column->column(0);
+  }
+  const Solution solution = run_released(entries_of(*data), [&] { return solve(*data, options); });
+  return solution.has_answer() ? py::object(fields_of(solution, is_flat(y))) : py::none();
 }
 
 py::object lstsq(py::handle a, py::handle b, double rcond) {
@@ -44,8 +53,12 @@ py::object lstsq(py::handle a, py::handle b, double rcond) {
   Vector& squares = solution.residual_norm;
   for (double& norm : squares) norm *= norm;
   if (solution.rank < cols || rows <= cols) squares.clear();
-  return py::make_tuple(to_array(solution.coef, is_flat(b)), to_array(as_column(squares), true),
-                        solution.rank, to_array(as_column(solution.singular_values), true));
+  const bool single = data->x.dtype == Dtype::float32 && data->y.dtype == Dtype::float32;
+  const auto result = [single](View values, bool flat) -> py::object {
+    return single ? py::array_t<float>(to_array(values, flat)) : to_array(values, flat);
+  };
+  return py::make_tuple(result(solution.coef, is_flat(b)), result(as_column(squares), true), solution.rank,
+                        result(as_column(solution.singular_values), true));
 }
 
 py::array predict_rows(py::handle x, py::handle coef, py::handle intercept, bool nan_allowed) {

@@ -12,7 +12,7 @@ from ._arrays import Numbers, as_numbers, place
 Solution: TypeAlias = tuple[Numbers, Numbers, int, Numbers]
 
 _EPSILON = float(np.finfo(np.float64).eps)
-_FLOAT32 = np.dtype(np.float32)
+
 
 
 def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Solution:
@@ -50,7 +50,7 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Solution:
     >>> x, rank
     (array([1., 2.]), 2)
     """
-    if rcond is None and type(a) is np.ndarray and a.dtype is not _FLOAT32:
+    if rcond is None:
         try:
             if solution := _core.lstsq(a, b, 0.0):
                 return solution
@@ -74,9 +74,6 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Solution:
         solution = _by_numpy(matrix, targets, rcond)
 
     x, residuals, rank, values = solution
-    dtype: Any = np.float32 if matrix.dtype == targets.dtype == _FLOAT32 else np.float64
-    with np.errstate(over="ignore"):
-        x, residuals, values = (array.astype(dtype, copy=False) for array in (x, residuals, values))
     if isinstance(b, np.matrix):
         x, residuals = x.view(type(b)), residuals.view(type(b))
     return x, residuals, rank, values

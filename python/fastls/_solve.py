@@ -101,15 +101,15 @@ def solve(
         # A small fit takes less time than checking its arguments would.
         if (
             method is _AUTO
-            and l1 is l2 is _ZERO
+            and l1 is _ZERO
             and missing is _RAISE
-            and weights is penalty_factor is init is None
+            and penalty_factor is init is None
             and rcond is tol is max_iter is None
             and bounds is None
             and by is None
             and standardize is False
             and (intercept is False or intercept is True)
-            and (fields := _core.solve_plain(X, y, intercept))
+            and (fields := _core.solve_plain(X, y, weights, intercept, l2))
         ):
             return Fit._of(fields)
     except _core.BadValue as bad:

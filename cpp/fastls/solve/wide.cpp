@@ -49,7 +49,8 @@ class WideSolver {
     // Deflation is quicker than the triangle, but leaves no factors to keep.
     const bool deflate_first = may_deflate && kept == nullptr;
     // Data of ordinary size, with no means to find, need not be read an extra time.
-    for (bool surveyed = data_.intercept || !in_place;; surveyed = true) {
+    bool surveyed = data_.intercept || length(rows_) < data_.rows.count || !penalty_.is_uniform();
+    for (;; surveyed = true) {
       pose(surveyed, in_place);
       if (!free_.empty()) return restore(solve_partly_penalised());
       problem_.may_use_triangle = !deflate_first, problem_.may_use_svd = !stiff;
@@ -69,7 +70,7 @@ class WideSolver {
     }
     if (!penalty_) return solve_rows_as_given();
     if (stiff) return solve_tall(data_, census_, options_, penalty_);
-    if (in_place) pose(true, false);
+    pose(true, false);
     return restore(solve_augmented());
   }
 
@@ -148,7 +149,10 @@ class WideSolver {
     for (Index t = 0; t < targets; ++t) {
       double* coef = solution.coef.column(t);
       const int exponent = std::ilogb(scale_) - std::ilogb(target_scale_[t]);
-      for (Index j = 0; j < p_; ++j) coef[j] = std::ldexp(coef[j] / unit(j) + 0.0, exponent);
+      // In two steps, since the ratio of the scales may overflow where the coefficients do not.
+      const double half = std::ldexp(1.0, exponent / 2), rest = std::ldexp(1.0, exponent - exponent / 2);
+      for (Index j = 0; j < p_; ++j) coef[j] = (coef[j] + 0.0) * half * rest;
+      for (const Index j : penalised_) coef[j] /= unit(j);
       if (data_.intercept)
         solution.intercept[t] = moments_.mean[p_ + t] - dot(moments_.mean.data(), coef, p_);
       solution.residual_norm[t] /= target_scale_[t];

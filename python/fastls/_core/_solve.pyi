@@ -12,10 +12,12 @@ def solve(
     flat: bool,
     /,
 ) -> dict[str, Any]: ...
-def solve_plain(x: object, y: object, intercept: bool, /) -> dict[str, Any] | None:
-    """None unless x and y are arrays that need no conversion."""
+def solve_plain(
+    x: object, y: object, weights: object, intercept: bool, l2: object, /
+) -> dict[str, Any] | None:
+    """None unless the arguments need no conversion, and there are rows to fit."""
 
-def lstsq(a: object, b: object, rcond: float, /) -> tuple[Floats, Floats, int, Floats] | None:
+def lstsq(a: object, b: object, rcond: float, /) -> tuple[Numbers, Numbers, int, Numbers] | None:
     """None unless a and b need no conversion and a is not empty. An rcond of 0 is NumPy's default."""
 
 def predict(x: Table, coef: Floats, intercept: float | Floats, nan_allowed: bool, /) -> Floats: ...
