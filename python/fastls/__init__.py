@@ -1,6 +1,8 @@
 """Fast, accurate least squares."""
 
+from ._covariance import HAC, Cluster
 from ._fit import Fit, Status
+from ._inference import Inference
 from ._lstsq import lstsq
 from ._methods import ADMM, GD, ConvergenceWarning
 from ._options import from_alpha
@@ -10,8 +12,11 @@ from ._solve import solve
 __all__ = [
     "ADMM",
     "GD",
+    "HAC",
+    "Cluster",
     "ConvergenceWarning",
     "Fit",
+    "Inference",
     "Status",
     "__version__",
     "from_alpha",

@@ -14,7 +14,6 @@ Solution: TypeAlias = tuple[Numbers, Numbers, int, Numbers]
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
-
 def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Solution:
     """Return the least-squares solution of ``a @ x = b``, as `numpy.linalg.lstsq` does.
 

@@ -1,17 +1,19 @@
 """The main entry point."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
 from . import _core
 from ._batch import as_batch
+from ._covariance import Covariance, request_covariance
 from ._fit import Fit, Status
+from ._inference import attach_inference
 from ._many import solve_many
 from ._methods import divergence_error, report_convergence
 from ._options import Bounds, Method, as_options
-from ._problem import as_problem
+from ._problem import Problem, as_problem
 
 # Defaults are recognised by identity, which is quick and safe whatever was passed.
 _AUTO: Method = "auto"
@@ -33,6 +35,7 @@ def solve(
     bounds: Bounds | None = None,
     by: ArrayLike | None = None,
     missing: Literal["raise", "drop"] = _RAISE,
+    cov: Covariance | None = None,
     rcond: float | None = None,
     tol: float | None = None,
     max_iter: int | None = None,
@@ -69,6 +72,8 @@ def solve(
     missing : {"raise", "drop"}
         "drop" takes a row with NaN, None or a mask out of that problem and that target alone.
         Infinity always raises.
+    cov : {"classical", "HC0", "HC1", "HC2", "HC3"}, HAC or Cluster, optional
+        Fills `Fit.inference` with standard errors of this kind. Takes no penalty or bounds.
     rcond : float, optional
         By default, rank does not depend on the columns' units. A number asks for NumPy's rule:
         singular values up to `rcond` times the largest count as zero.
@@ -107,6 +112,7 @@ def solve(
             and rcond is tol is max_iter is None
             and bounds is None
             and by is None
+            and cov is None
             and standardize is False
             and (intercept is False or intercept is True)
             and (fields := _core.solve_plain(X, y, weights, intercept, l2))
@@ -132,8 +138,19 @@ def solve(
         max_iter=max_iter,
         init=init,
     )
-    if not batch.is_single:
-        return Fit._of(solve_many(batch, options))
+    if cov is not None:
+        request_covariance(cov, options, problem)
+    if batch.is_single:
+        fields = _solve_single(problem, options)
+        report_convergence(fields, options)
+    else:
+        fields = solve_many(batch, options)
+    if cov is not None:
+        attach_inference(fields, cov, problem.intercept, batch.targets is None)
+    return Fit._of(fields)
+
+
+def _solve_single(problem: Problem, options: dict[str, Any]) -> dict[str, Any]:
     try:
         fields = _core.solve(*problem.native, options, problem.flat)
     except _core.BadValue as bad:
@@ -141,11 +158,14 @@ def solve(
     if "coef" not in fields:
         if "stable_step" in fields:
             raise divergence_error(fields["stable_step"], options)
-        raise problem.no_rows_error() if fields["status"] == Status.NO_ROWS else _singular_error(method)
-    report_convergence(fields, options)
+        if fields["status"] == Status.NO_ROWS:
+            raise problem.no_rows_error()
+        raise _singular_error(options["method"])
     if problem.drop_missing:
         fields["_drops_missing"] = True
-    return Fit._of(fields)
+    if problem.x.names is not None:
+        fields["names"] = problem.x.names
+    return fields
 
 
 def _singular_error(method: object) -> LinAlgError:
