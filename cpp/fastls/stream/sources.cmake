@@ -1,2 +1,2 @@
-set(sources)
+set(sources bands.cpp factored.cpp piece.cpp pooled.cpp)
 set(bindings stream.cpp)

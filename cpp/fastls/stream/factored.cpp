@@ -1,0 +1,145 @@
+// Q is never stored, so a new y is solved by the seminormal equations R'R w = X'y. Refinement then
+// takes that start to the same answer as it takes the first solve's.
+#include "fastls/stream/factored.hpp"
+
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/factor/cholesky.hpp"
+#include "fastls/reduce/chunks.hpp"
+#include "fastls/solve/direct.hpp"
+#include "fastls/solve/graded.hpp"
+#include "fastls/solve/minimum_norm.hpp"
+#include "fastls/solve/refine.hpp"
+#include "fastls/solve/wide.hpp"
+
+namespace fastls {
+namespace {
+
+/// For each target, its products with the predictors, and then with itself.
+Matrix target_products(const Packer& packer) {
+  const Index predictors = packer.coordinates.predictors, targets = packer.coordinates.targets;
+  const Chunks chunks(packer.rows(), cached_rows(predictors + targets),
+                      2.0 * packer.rows() * (predictors + targets) * (targets + 8),
+                      std::max<Index>(packer.rows() / 128, 2));
+  const auto summarise = [&](Index chunk) {
+    Matrix products = Matrix::zeros(predictors + 1, targets);
+    const Matrix storage(chunks.stripe_rows(), predictors + targets);
+    chunks.for_each_stripe(packer, chunk, [&](const Stripe& stripe) {
+      const View tile = packer.pack(stripe, 0, storage), y = tile.column_range(predictors, targets);
+      add_dots(products.row_range(0, predictors), tile.column_range(0, predictors), y);
+      for (Index t = 0; t < targets; ++t) products(predictors, t) += squared_norm(y.column(t), y.rows);
+    });
+    return products;
+  };
+  return chunks.reduce(summarise, [&](Matrix& into, const Matrix& from) {
+    for (Index t = 0; t < targets; ++t) add_multiple(into.column(t), 1, from.column(t), into.rows);
+  });
+}
+
+/// A factorisation of the predictors, with targets added. It borrows the triangle, since for a
+/// nearly square X a copy would take as long as the solve.
+struct WithTargets : Factorization {
+  WithTargets(const Factorization& design, const ColumnSizes& all_sizes)
+      : Factorization{design.method,
+                      design.penalty,
+                      design.sizes,
+                      {design.basis.order, {}, {}, design.basis.extremes}} {
+    for (Index j = length(sizes); j < length(all_sizes); ++j) {
+      sizes.push_back(all_sizes[j]);
+      basis.order.push_back(j);
+      basis.leftover.push_back(0);
+      if (!penalty.empty()) penalty.push_back(0);
+    }
+    static_cast<View&>(basis.lower) = design.basis.lower;
+  }
+  ~WithTargets() { basis.lower.data = nullptr; }
+};
+
+}  // namespace
+
+Factored::Factored(const Dataset& design, double l2) : design_(design), census_(design) {
+  options_.l2 = l2;
+  if (census_.present == 0) return;
+  if (design.rows.count >= design.x.cols + design.intercept) {
+    prepare_tall();
+  } else {
+    wide_ = std::make_unique<DualFactors>();
+    solve_wide(design_, census_, options_, {l2}, wide_.get());
+    if (wide_->method == Method::automatic) wide_.reset();
+  }
+}
+
+void Factored::prepare_tall() {
+  Options keeping = options_;
+  keeping.keep_factorization = true;
+  tall_ = solve_direct(design_, census_, keeping).factored;
+  if (!tall_) return;
+  const auto& [coordinates, factorization] = *tall_;
+  const Basis& basis = factorization.basis;
+  if (needs_grading(census_, basis) || !(basis.extremes.condition() < max_refined_condition))
+    return tall_.reset();
+  if (basis.dependents() == 0) return;
+
+  Estimates relations = estimate(coordinates, factorization);
+  if (factorization.method == Method::cholesky) {
+    Packer packer(design_, census_);
+    packer.coordinates = coordinates;
+    refine(packer, factorization, relations, true);
+  }
+  shortener_ = Matrix::zeros(coordinates.predictors, basis.rank());
+  for (Index j = 0; j < basis.rank(); ++j) shortener_(basis.order[j], j) = 1;
+  shorten(shortener_, coordinates, basis, factorization.sizes, std::move(relations.dependents));
+}
+
+std::optional<Solution> Factored::solve_by_refining(const Dataset& data) const {
+  Packer packer(data, census_);
+  Coordinates& coordinates = packer.coordinates;
+  const Index predictors = coordinates.predictors, targets = coordinates.targets;
+  std::copy_n(tall_->coordinates.scale.begin(), predictors, coordinates.scale.begin());
+  std::copy_n(tall_->coordinates.shift.begin(), predictors, coordinates.shift.begin());
+  Matrix products;
+  // Only the targets are measured anew.
+  Vector squares(coordinates.columns(), 1.0), sums(coordinates.columns());
+  do {
+    products = target_products(packer);
+    for (Index t = 0; t < targets; ++t)
+      squares[predictors + t] = products(predictors, t), sums[predictors + t] = products(0, t);
+  } while (packer.rescale(squares));
+  if (data.intercept) squares[0] = sums[0] = square(tall_->factorization.sizes[0].norm);
+
+  const WithTargets factorization(tall_->factorization, column_sizes(coordinates, squares, sums.data(), {}));
+  const Basis& basis = factorization.basis;
+  Estimates estimates{{}, Matrix(targets, basis.rank()), Vector(targets)};
+  Vector start(basis.rank());
+  for (Index t = 0; t < targets; ++t) {
+    for (Index j = 0; j < basis.rank(); ++j) start[j] = products(basis.order[j], t);
+    solve_lower(basis.lower, start.data());
+    solve_lower_transposed(basis.lower, start.data());
+    for (Index j = 0; j < basis.rank(); ++j) estimates.targets(t, j) = start[j];
+  }
+  basis.unshift(coordinates, estimates.targets, predictors);
+  if (!refine(packer, factorization, estimates, factorization.method == Method::cholesky)) return {};
+
+  if (basis.dependents() == 0) return to_solution(coordinates, factorization, std::move(estimates));
+  const Matrix shortest = Matrix::zeros(predictors, targets);
+  add_product(shortest, 1, shortener_, transposed(estimates.targets));
+  return to_solution(coordinates, factorization, shortest, estimates.squares);
+}
+
+Solution Factored::solve(const Table& y) const {
+  Dataset data = design_;
+  data.y = y;
+  std::optional<Solution> solution;
+  if (wide_) {
+    solution = solve_wide(data, census_, options_, {options_.l2}, wide_.get());
+  } else if (tall_ && y.cols <= max_refined(tall_->coordinates.predictors)) {
+    // With more targets, factoring again is the smaller part of the work.
+    solution = solve_by_refining(data);
+  }
+  if (!solution) solution = solve_direct(data, census_, options_);
+  solution->nobs = census_.present;
+  score(*solution, data, census_);
+  return std::move(*solution);
+}
+
+}  // namespace fastls

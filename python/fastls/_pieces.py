@@ -1,0 +1,143 @@
+"""What is kept of the rows that were seen: a few triangles. Immutable, so a failed step loses nothing."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._arrays import Floats
+
+Names: TypeAlias = tuple[object, ...] | None
+Piece: TypeAlias = tuple[float, Floats]
+"""A weight scale, and an array with the columns [ones | X | y]: scales, shifts, precisions, then rows."""
+Tiers: TypeAlias = tuple[tuple[Piece, int], ...]
+"""Pieces of one band of weights, each with the number that were merged into it."""
+
+# Each merge rounds a triangle anew, and a million in a row would make a dependent column look
+# independent. So a triangle that has taken this many is itself merged into one of the next tier.
+_MERGES_PER_TIER = 256
+# A triangle this wide takes 2 GB, and a merge holds several.
+_MAX_COLUMNS = 16_000
+
+
+def check_width(features: int) -> None:
+    if features > _MAX_COLUMNS:
+        raise ValueError(
+            f"X has {features:,} columns, but a fit from chunks keeps a square matrix of them and takes at "
+            f"most {_MAX_COLUMNS:,}. Pass a wider X to fastls.solve whole, in memory."
+        )
+
+
+@dataclass(slots=True)
+class Columns:
+    """Those of X and y. `targets` is None for a 1-D y."""
+
+    features: int
+    targets: int | None
+    names: Names
+    target_names: Names
+
+    @property
+    def target_count(self) -> int:
+        return 1 if self.targets is None else self.targets
+
+    def order_of_features(self, other: "Columns") -> list[int]:
+        return _match("X", self.features, self.names, other.features, other.names)
+
+    def order_of(self, other: "Columns") -> list[int] | None:
+        """Return where each of our pieces' columns is in the other's, or None if in the same place."""
+        if other == self:
+            return None
+        order = self.order_of_features(other)
+        if other.targets != self.targets:
+            shapes = ["(rows,)" if k is None else f"(rows, {k})" for k in (other.targets, self.targets)]
+            raise ValueError(f"y has shape {shapes[0]}, but the earlier rows had {shapes[1]}.")
+        count = self.target_count
+        targets = _match("y", count, self.target_names, count, other.target_names)
+        return [0, *(1 + j for j in order), *(1 + self.features + t for t in targets)]
+
+
+def _match(argument: str, count: int, names: Names, other_count: int, other_names: Names) -> list[int]:
+    if names is None or other_names is None or names == other_names:
+        if other_count != count:
+            raise ValueError(
+                f"{argument} has {other_count} columns, but the earlier rows had {count}. "
+                "A 1-D X counts as one column; pass a single row as X[None, :]."
+            )
+        return list(range(count))
+    places = {name: j for j, name in enumerate(other_names)}
+    if places.keys() != set(names) or not len(places) == count == other_count:
+        lacking = [name for name in names if name not in places]
+        extra = [name for name in other_names if name not in names]
+        faults = [f"{verb} {found}" for verb, found in (("lacks", lacking), ("adds", extra)) if found]
+        raise ValueError(
+            f"{argument} must have the columns of the earlier rows, but "
+            f"{' and '.join(faults) or 'repeats a name, so they cannot be matched'}."
+        )
+    return [places[name] for name in names]
+
+
+@dataclass(slots=True)
+class Summary:
+    columns: Columns
+    nobs: int = 0
+    bands: dict[float, Tiers] = field(default_factory=dict)
+
+    def plus(self, columns: Columns, pieces: list[Piece], nobs: int) -> "Summary":
+        """Return the summary with more rows, whose columns are matched to ours by name."""
+        own = self.columns
+        if (order := own.order_of(columns)) is not None:
+            pieces = [(weight_scale, array.take(order, axis=1)) for weight_scale, array in pieces]
+            own = Columns(
+                own.features,
+                own.targets,
+                own.names or columns.names,
+                own.target_names or columns.target_names,
+            )
+        bands = self.bands.copy()
+        for piece in pieces:
+            bands[piece[0]] = _fold(bands.get(piece[0], ()), piece, own.target_count)
+        return Summary(own, self.nobs + nobs, bands)
+
+    def pieces(self) -> list[Piece]:
+        """Return one for each band, the heaviest first."""
+        bands = ([piece for piece, _ in reversed(self.bands[key])] for key in sorted(self.bands))
+        targets = self.columns.target_count
+        return [band[0] if len(band) == 1 else _core.merge_pieces(band, targets) for band in bands]
+
+    def native(self) -> tuple[list[Piece], int, int]:
+        """Return the argument with which a native call takes a summary."""
+        return self.pieces(), self.columns.target_count, self.nobs
+
+    def stored(self) -> dict[str, Any]:
+        """Return plain data. Users keep it, so the keys and their meanings (docs/large-data.md) stay."""
+        return {
+            "nobs": self.nobs,
+            "features": self.columns.features,
+            "targets": self.columns.targets,
+            "names": self.columns.names,
+            "target_names": self.columns.target_names,
+            "bands": [
+                {"weight_scale": key, "scale": a[0], "shift": a[1], "precision": a[2], "rows": a[3:]}
+                for key, a in self.pieces()
+            ],
+        }
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Summary":
+        columns = Columns(stored["features"], stored["targets"], stored["names"], stored["target_names"])
+        pieces = [
+            (band["weight_scale"], np.vstack([band[key] for key in ("scale", "shift", "precision", "rows")]))
+            for band in stored["bands"]
+        ]
+        return cls(columns).plus(columns, pieces, stored["nobs"])
+
+
+def _fold(tiers: Tiers, piece: Piece, targets: int) -> Tiers:
+    if not tiers:
+        return ((piece, 1),)
+    held, count = tiers[0]
+    if count == _MERGES_PER_TIER:
+        return ((piece, 1), *_fold(tiers[1:], held, targets))
+    return ((_core.merge_pieces((held, piece), targets), count + 1), *tiers[1:])
