@@ -188,3 +188,15 @@ def test_rcond_is_not_ignored_by_a_method_that_cannot_truncate(rng, method):
     X = designs.with_singular_values(rng, 50, 3, [1, 1, 1e-3])
     with pytest.raises((np.linalg.LinAlgError, ValueError), match=r"svd|auto|rcond"):
         fastls.solve(X, X[:, 0], rcond=0.1, method=method)
+
+
+@pytest.mark.parametrize("size", [1e4, 1e12])
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_large_columns_that_span_a_wide_design_leave_no_rank_to_the_rest(rng, rank, intercept, size):
+    rows = rng.standard_normal((rank + intercept, 14))
+    rows[:, :rank] *= size
+    X, y = rows[np.arange(6) % len(rows)], rng.standard_normal(6)
+    fit = fastls.solve(X, y, intercept=intercept)
+    assert fit.rank == rank
+    assert relative_error(fit.coef, exact_fit(X, y, intercept=intercept).coef) < 1e-9
