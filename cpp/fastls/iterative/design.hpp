@@ -13,6 +13,9 @@
 
 namespace fastls {
 
+struct Options;
+struct Solution;
+
 /// Some columns: a range of them or of a list, in any order.
 using Subset = Rows;
 
@@ -39,6 +42,7 @@ class Design {
   virtual void sweep(Subset /*set*/, const Penalty* /*penalties*/, double* /*u*/,
                      double* /*residual*/) const {}
 
+  bool has_gram() const { return gram.cols == features; }
   Subset all() const { return {0, features}; }
   /// The column of the weights' roots, with norm 1. It is never centred.
   Index ones() const { return features + targets; }
@@ -57,6 +61,9 @@ class Design {
 
   Matrix correlations;  // X'y.
   Matrix gram;          // X'X with both triangles, where that is cheap. Otherwise empty.
+
+  /// Where the data is at hand: `solve` on the same rows.
+  std::function<Solution(const Options&)> solve_directly;
 };
 
 /// Makes the design of some rows of a dataset, which are listed in rising order, or of all if the list

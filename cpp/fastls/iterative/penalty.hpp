@@ -9,6 +9,9 @@
 
 namespace fastls {
 
+/// The larger violation. NaN wins, so that it can never pass for convergence.
+inline double worse(double a, double b) { return a > b || std::isnan(a) ? a : b; }
+
 /// Of one coefficient. Between its kinks, which are its bounds and perhaps 0, it is a quadratic.
 struct Penalty {
   double threshold = 0, ridge = 0, lower = -infinity, upper = infinity;

@@ -1,2 +1,20 @@
-set(sources)
+set(sources
+  active_set.cpp
+  admm.cpp
+  correlations.cpp
+  dense_design.cpp
+  descent.cpp
+  dual_newton.cpp
+  epochs.cpp
+  face.cpp
+  landscape.cpp
+  objective.cpp
+  penalised.cpp
+  refine_on_rows.cpp
+  row_design.cpp
+  subproblem.cpp
+  summary_design.cpp
+  sweeps.cpp
+  working_set.cpp
+)
 set(bindings iterative.cpp)

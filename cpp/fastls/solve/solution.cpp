@@ -43,15 +43,18 @@ void score(Solution& solution, const Dataset& data, const Census& census) {
   score(solution, total_norm, census.weight_scale);
 }
 
+double r2_of(double residual_norm, double total_norm, double own_norm) {
+  // A constant target is either fitted or not, as in scikit-learn.
+  return total_norm > 0 ? 1 - square(residual_norm / total_norm) : residual_norm <= 64 * epsilon * own_norm;
+}
+
 void score(Solution& solution, const Vector& total_norm, double weight_scale) {
   const Index targets = length(total_norm);
   solution.rss.resize(targets), solution.r2.resize(targets);
   for (Index t = 0; t < targets; ++t) {
     const double residual = solution.residual_norm[t];
     solution.rss[t] = square(residual / std::sqrt(weight_scale));
-    // A constant target is either fitted or not, as in scikit-learn.
-    const bool fitted = residual <= 64 * epsilon * solution.total_norm[t];
-    solution.r2[t] = total_norm[t] > 0 ? 1 - square(residual / total_norm[t]) : fitted ? 1 : 0;
+    solution.r2[t] = r2_of(residual, total_norm[t], solution.total_norm[t]);
   }
 }
 

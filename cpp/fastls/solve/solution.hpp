@@ -53,7 +53,10 @@ struct Solution {
 /// Sets `rss` and `r2`. May read y again, to centre it when X has a constant column.
 void score(Solution& solution, const Dataset& data, const Census& census);
 
-/// The same without the data: `total_norm` is what each target's r2 is measured against.
+/// `total_norm` is what r2 is measured against, and `own_norm` the target's as it was fitted.
+double r2_of(double residual_norm, double total_norm, double own_norm);
+
+/// `score` without the data: `total_norm` is what each target's r2 is measured against.
 void score(Solution& solution, const Vector& total_norm, double weight_scale);
 
 }  // namespace fastls

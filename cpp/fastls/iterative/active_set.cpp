@@ -1,0 +1,224 @@
+/// The subproblem on a Gram. Coordinate descent finds roughly which coefficients are free. Then each
+/// round frees those that violate the KKT conditions most, and steps to the minimum over all the free.
+/// The objective falls in every round, so no support comes twice.
+#include <numeric>
+
+#include "fastls/core/vectors.hpp"
+#include "fastls/factor/cholesky.hpp"
+#include "fastls/iterative/face.hpp"
+#include "fastls/iterative/refine_on_rows.hpp"
+#include "fastls/iterative/subproblem.hpp"
+
+namespace fastls {
+namespace {
+
+// Below these, a Gram gives coefficients to fewer than 9 digits, or hides rows of small weight.
+constexpr double doubtful_pivot = 1e-7, doubtful_squares = 1e-8;
+
+// Up to this size, a few Newton steps take less time than sweeps would.
+constexpr Index max_unswept = 24;
+
+class GramSubproblem final : public Subproblem {
+ public:
+  explicit GramSubproblem(const Objective& of) : Subproblem(of) {
+    if (!of.design.has_gram()) return;
+    Indices all(of.design.features);
+    std::iota(all.begin(), all.end(), 0);
+    Subproblem::admit(all, {});
+    gram_ = of.design.gram;
+  }
+
+  void admit(const Indices& newcomers, const Indices& vacated) override {
+    if (newcomers.empty()) return;
+    const Index before = size(), added = length(newcomers);
+    Array<char> kept(before, true);
+    for (const Index place : vacated) kept[place] = false;
+    face_.retain(kept, penalties.data());
+    Subproblem::admit(newcomers, vacated);
+    if (size() > storage_.cols) {
+      const Index capacity = std::min(size() + size() / 2, objective.design.features);
+      Matrix larger(capacity, capacity);
+      larger.block(0, 0, before, before).assign(gram_);
+      storage_ = std::move(larger);
+    }
+    gram_ = storage_.block(0, 0, size(), size());
+
+    Indices places, set;
+    for (Index i = 0; i < before; ++i) {
+      if (kept[i]) places.push_back(i);
+    }
+    const Index known = length(places);
+    places.insert(places.end(), vacated.begin(), vacated.end());
+    for (Index i = before; i < size(); ++i) places.push_back(i);
+    for (const Index place : places) set.push_back(columns[place]);
+    const Matrix found = Matrix::zeros(added, size());
+    objective.design.products(subset_of(set), known, found);
+    scatter(found, places);
+    shift_ = 0;
+  }
+
+  void refresh() override {
+    Sparse nonzero;
+    nonzero.support.reserve(size()), nonzero.values.reserve(size());
+    for (Index i = 0; i < size(); ++i) products[i] = linear(i), nonzero.add(i, u[i]);
+    subtract_columns(products.data(), gram_, nonzero);
+  }
+
+  void approach(double goal, Tally& tally) override {
+    if (size() <= max_unswept) return;
+    constexpr Index max_sweeps = 100;
+    for (Index sweeps = 0, calm = 0; sweeps < max_sweeps && calm < 3 && !tally.spent(); ++sweeps) {
+      Index changes = 0, free = 0;
+      for (Index i = 0; i < size(); ++i) {
+        const Penalty& penalty = penalties[i];
+        const double next = penalty.minimiser(products[i] + u[i]), move = next - u[i];
+        const bool held = penalty.at_kink(next);
+        free += !held;
+        if (std::abs(move) * (1 + penalty.ridge) <= 4 * epsilon) continue;
+        changes += held != penalty.at_kink(u[i]);
+        add_multiple(products.data(), -move, gram_.column(i), size());
+        u[i] = next;
+      }
+      const double reached = optimality();
+      tally.record(reached);
+      if (reached <= goal) break;
+      calm = changes <= free / 512 ? calm + 1 : 0;
+    }
+  }
+
+  void finish(double goal, bool exact, Tally& tally) override {
+    if (tally.spent() || (!exact && optimality() <= goal)) return;
+    free_all_between_kinks();
+    double best = infinity;
+    for (Index round = 0, stalls = 0; stalls < 3 && !tally.spent(); ++round) {
+      // After a change of penalty, most violations vanish once the free coefficients have followed it.
+      const bool changed = take_newton_steps(round > 0 || face_.size() == 0, goal);
+      const double reached = optimality();
+      tally.record(reached);
+      if (reached <= goal || !(reached < infinity)) break;
+      stalls = reached < best / 2 || (changed && reached > 16 * noise()) ? 0 : stalls + 1;
+      best = std::min(best, reached);
+    }
+    if (exact && !tally.spent() && is_doubtful()) {
+      refine_on_rows(*this, goal);
+      tally.amend(optimality());
+    }
+  }
+
+  void solve_shifted(double rho, double* x) override {
+    if (rho != shift_) {
+      shifted_ = Matrix::copy_of(gram_);
+      // Rounding can make a singular Gram indefinite by this much.
+      for (Index i = 0; i < size(); ++i) shifted_(i, i) += std::max(rho, 1e-10);
+      cholesky(shifted_, Vector(size()).data());
+      shift_ = rho;
+    }
+    solve_lower(shifted_, x);
+    solve_lower_transposed(shifted_, x);
+  }
+
+ private:
+  double linear(Index i) const { return objective.design.correlations(columns[i], objective.target); }
+  bool is_between_kinks(Index i) const { return u[i] != 0 && !penalties[i].at_kink(u[i]); }
+
+  /// `found` has the lower trapezoid of the last of `places` against all of them.
+  void scatter(View found, const Indices& places) {
+    const Index added = found.rows, known = size() - added;
+    for (Index j = 0; j < size(); ++j) {
+      double* column = gram_.column(places[j]);
+      for (Index i = std::max<Index>(j - known, 0); i < added; ++i) column[places[known + i]] = found(i, j);
+    }
+    for (Index first = 0; first < added; first += line_doubles) {
+      const Index last = std::min(first + line_doubles, added);
+      for (Index j = 0; j < known + last; ++j) {
+        for (Index i = std::max(first, j - known); i < last; ++i)
+          gram_(places[j], places[known + i]) = found(i, j);
+      }
+    }
+  }
+
+  Array<char> membership() const {
+    Array<char> is_member(size());
+    for (const Index i : face_.members()) is_member[i] = true;
+    return is_member;
+  }
+
+  void free_all_between_kinks() {
+    Array<char> wanted(size());
+    for (Index i = 0; i < size(); ++i) wanted[i] = is_between_kinks(i);
+    face_.retain(wanted, penalties.data());
+    for (const Index i : face_.members()) wanted[i] = false;
+    Indices newcomers;
+    for (Index i = 0; i < size(); ++i) {
+      if (wanted[i]) newcomers.push_back(i);
+    }
+    // Small coefficients are the likeliest to leave, which is cheap at the end of the factor.
+    std::sort(newcomers.begin(), newcomers.end(),
+              [&](Index a, Index b) { return std::abs(u[a]) > std::abs(u[b]); });
+    face_.add(newcomers, gram_, penalties.data(), false);
+  }
+
+  void free_violators(double goal) {
+    const Array<char> is_member = membership();
+    const double least_gain = std::max(goal / 4, noise());
+    Array<std::pair<double, Index>> violators;
+    bool has_ridge = false;
+    for (Index i = 0; i < size(); ++i) {
+      if (is_member[i] || !(gain(i) > least_gain)) continue;
+      violators.emplace_back(-gain(i), i);
+      has_ridge |= penalties[i].ridge > 0;
+    }
+    const Index rank_left = has_ridge ? size() : std::max<Index>(objective.design.nobs - face_.size(), 1);
+    const Index count = std::min({length(violators), rank_left, max_unswept + face_.size() / 2});
+    std::partial_sort(violators.begin(), violators.begin() + count, violators.end());
+    Indices newcomers(count);
+    for (Index i = 0; i < count; ++i) newcomers[i] = violators[i].second;
+    face_.add(newcomers, gram_, penalties.data(), true);
+  }
+
+  /// Returns whether the free coefficients are now others.
+  bool take_newton_steps(bool with_violators, double goal) {
+    const Indices before = face_.members();
+    if (with_violators) free_violators(goal);
+    Vector solved(face_.size());
+    Array<Segment> segments;
+    segments.reserve(face_.size());
+    for (Index position = 0; position < face_.size(); ++position) {
+      const Index i = face_.members()[position];
+      const Segment& segment = segments.emplace_back(penalties[i], u[i], products[i]);
+      solved[position] = products[i] - penalties[i].ridge * u[i] - segment.slope;
+    }
+    solve_lower(face_.lower(), solved.data());
+    const Vector start = u;
+    face_.descend(std::move(solved), std::move(segments), u.data(), noise());
+    refresh();
+    bool changed = before != face_.members();
+    for (Index i = 0; i < size() && !changed; ++i) changed = u[i] != start[i] && penalties[i].at_kink(u[i]);
+    return changed;
+  }
+
+  bool is_doubtful() const {
+    double squares = objective.target_squares(), terms = squares;
+    Index between = 0;
+    for (Index i = 0; i < size(); ++i) {
+      squares -= u[i] * (linear(i) + products[i]), terms += square(u[i]);
+      between += is_between_kinks(i);
+    }
+    return squares < doubtful_squares * terms || between > face_.size() ||
+           face_.weakest_pivot() < doubtful_pivot;
+  }
+
+  Matrix storage_;
+  View gram_;
+  Face face_;
+  Matrix shifted_;
+  double shift_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Subproblem> gram_subproblem(const Objective& objective) {
+  return std::make_unique<GramSubproblem>(objective);
+}
+
+}  // namespace fastls

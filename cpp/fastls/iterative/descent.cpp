@@ -1,0 +1,156 @@
+#include "fastls/iterative/descent.hpp"
+
+#include "fastls/core/interrupt.hpp"
+#include "fastls/iterative/dense_design.hpp"
+#include "fastls/iterative/epochs.hpp"
+
+namespace fastls {
+namespace {
+
+// The estimate of the curvature is from below.
+constexpr double curvature_margin = 1.05;
+// A mini-batch's step shrinks by this whenever noise has kept an epoch from lowering the loss.
+constexpr double step_decay = 0.6;
+// Momentum or noise can raise the loss for a while, but not by this much.
+constexpr double max_loss_growth = 1e8;
+
+class Descent {
+ public:
+  Descent(const Dataset& data, const Census& census, const Design& design, const Options& options)
+      : options_(options),
+        landscape_(design, options),
+        targets_(design.targets),
+        position_(landscape_.start()),
+        velocity_(Matrix::zeros(landscape_.size(), targets_)),
+        downhill_(landscape_.size(), targets_),
+        earlier_downhill_(Matrix::zeros(landscape_.size(), targets_)),
+        losses_(targets_),
+        optimality_(targets_),
+        streaks_(targets_),
+        counts_(targets_),
+        histories_(options.keep_history ? targets_ : 0) {
+    if (settings_.batch_size > 0 && settings_.batch_size < census.present)
+      epochs_.emplace(data, census, landscape_, settings_);
+    for (Vector& history : histories_) history.reserve(std::min<Index>(options.max_iter, 512));
+  }
+
+  Solution run() {
+    const double momentum = settings_.momentum.value_or(0), limit = 2 * (1 + momentum);
+    if (settings_.step && *settings_.step * landscape_.curvature_bound() >= limit &&
+        !(*settings_.step * landscape_.steepest_curvature() <= limit * (1 + 1e-12)))
+      return diverged();
+    steps_.assign(targets_, settings_.step ? *settings_.step : stable_step());
+    landscape_.survey(position_, downhill_, losses_.data(), optimality_.data());
+    const Vector first_losses = losses_;
+    Vector earlier_losses = losses_;
+    const Index check_every = landscape_.size() * targets_ < 256 ? 256 : 1;
+    for (Index iteration = 1; iteration <= options_.max_iter && note_progress(); ++iteration) {
+      if ((iteration & (check_every - 1)) == 0) check_interrupt();
+      epochs_ ? epochs_->run(position_, velocity_, steps_.data()) : take_steps();
+      landscape_.survey(position_, downhill_, losses_.data(), optimality_.data());
+      for (Index t = 0; t < targets_; ++t) {
+        if (!(losses_[t] <= max_loss_growth * (1 + first_losses[t]))) return diverged();
+        if (settings_.step) continue;
+        if (epochs_ && losses_[t] >= earlier_losses[t]) steps_[t] *= step_decay;
+        // Only a step that the estimate made too long can undo all progress.
+        if (!epochs_ && losses_[t] > 2 * first_losses[t] + 1e-9 && losses_[t] > earlier_losses[t])
+          steps_[t] /= 2, streaks_[t] = 0;
+        earlier_losses[t] = losses_[t];
+      }
+    }
+    for (Index t = 0; t < targets_ && settings_.step && !epochs_ && momentum == 0; ++t) {
+      if (losses_[t] > first_losses[t] * (1 + 1e-9) + 1e-9) return diverged();
+    }
+    return finish();
+  }
+
+ private:
+  double stable_step() const {
+    const double curvature =
+        curvature_margin * landscape_.steepest_curvature() + (epochs_ ? epochs_->row_curvature() : 0);
+    return curvature > 0 ? (epochs_ ? 1 - settings_.momentum.value_or(0) : 1) / curvature : 1;
+  }
+
+  Solution diverged() const {
+    Solution solution = Solution::failed(Status::not_converged);
+    solution.nobs = landscape_.design.nobs, solution.stable_step = stable_step();
+    return solution;
+  }
+
+  /// Stops the targets that have converged, and returns whether any goes on.
+  bool note_progress() {
+    bool going = false;
+    for (Index t = 0; t < targets_; ++t) {
+      if (optimality_[t] <= options_.tol && options_.tol > 0) {
+        steps_[t] = 0;
+        continue;
+      }
+      going = true, ++counts_[t];
+      if (options_.keep_history) histories_[t].push_back(losses_[t]);
+    }
+    return going;
+  }
+
+  void take_steps() {
+    const Index size = landscape_.size();
+    const double* rates = landscape_.rates.data();
+    for (Index t = 0; t < targets_; ++t) {
+      const double step = steps_[t], *slopes = downhill_.column(t);
+      if (step == 0) continue;
+      double *u = position_.column(t), *moves = velocity_.column(t), *earlier = earlier_downhill_.column(t);
+      if (settings_.step || settings_.momentum) {
+        const double momentum = settings_.momentum.value_or(0);
+        for (Index j = 0; j < size; ++j) u[j] += moves[j] = momentum * moves[j] + step * rates[j] * slopes[j];
+        continue;
+      }
+      // Nesterov's. The gradient is linear, so that of the point ahead follows from the last two.
+      const double momentum = streaks_[t] / (streaks_[t] + 3);
+      double descent = 0;
+      for (Index j = 0; j < size; ++j) {
+        const double ahead = slopes[j] + momentum * (slopes[j] - earlier[j]);
+        u[j] += moves[j] = momentum * moves[j] + step * rates[j] * ahead;
+        earlier[j] = slopes[j], descent += ahead * moves[j];
+      }
+      streaks_[t] = descent > 0 ? streaks_[t] + 1 : 0;
+    }
+  }
+
+  Solution finish() {
+    Array<Point> points;
+    for (Index t = 0; t < targets_; ++t) {
+      Point& point = points.emplace_back(landscape_.to_user(position_.column(t), t));
+      point.optimality = optimality_[t], point.n_iter = counts_[t];
+      point.status = point.optimality <= options_.tol ? Status::ok : Status::not_converged;
+      if (!options_.keep_history) continue;
+      // A target that starts at its optimum still fills its column of the history.
+      if (histories_[t].empty() && targets_ > 1) histories_[t].push_back(losses_[t]);
+      const double unit = landscape_.loss_unit(t);
+      for (double& loss : histories_[t]) loss *= unit;
+    }
+    Solution solution = to_solution(landscape_.design, points, histories_);
+    solution.method = Method::gd;
+    return solution;
+  }
+
+  const Options& options_;
+  const DescentOptions& settings_ = options_.descent;
+  const Landscape landscape_;
+  const Index targets_;
+  std::optional<Epochs> epochs_;
+  Matrix position_, velocity_, downhill_, earlier_downhill_;
+  Vector losses_, optimality_, steps_;
+  Vector streaks_;  // Steps since momentum was last restarted.
+  Indices counts_;
+  Array<Vector> histories_;
+};
+
+}  // namespace
+
+Solution solve_by_descent(const Dataset& data, const Census& census, const Options& options) {
+  // A step on the rows takes as long as some 100 columns of the Gram.
+  const bool by_gram = gram_pays(data, options, 1) && data.x.cols / 100 <= options.max_iter;
+  const std::unique_ptr<Design> design = dense_design(data, census, by_gram);
+  return Descent(data, census, *design, options).run();
+}
+
+}  // namespace fastls

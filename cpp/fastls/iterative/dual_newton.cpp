@@ -1,0 +1,175 @@
+/// The subproblem in the n x n form. A proximal term gives every coefficient some curvature, and so makes
+/// it a piecewise linear function of the residual. Newton's method finds the residual that agrees with
+/// its coefficients. Everything is a change from the last answer, so rounding shrinks with the steps.
+#include "fastls/core/vectors.hpp"
+#include "fastls/factor/cholesky.hpp"
+#include "fastls/iterative/subproblem.hpp"
+
+namespace fastls {
+namespace {
+
+// The least curvature falls from step to step. Below the last value, the n x n system loses its identity.
+constexpr double first_curvature = 0.03, last_curvature = 1e-9, curvature_ratio = 0.1;
+
+class DualSubproblem final : public ResidualSubproblem {
+ public:
+  using ResidualSubproblem::ResidualSubproblem;
+
+  void admit(const Indices& newcomers, const Indices& vacated) override {
+    Subproblem::admit(newcomers, vacated);
+    if (!newcomers.empty()) shift_ = 0, weights_.clear();
+  }
+
+  void approach(double goal, Tally& tally) override { finish(goal, false, tally); }
+
+  void finish(double goal, bool exact, Tally& tally) override {
+    double reached = optimality(), best = reached, least = first_curvature;
+    if (!exact && reached <= goal) return;
+    for (Index stalls = 0; stalls < 4 && !tally.spent();
+         least = std::max(least * curvature_ratio, last_curvature)) {
+      take_proximal_step(least, std::max(goal, noise()) / 4, reached, tally);
+      refresh();
+      tally.amend(reached = optimality());
+      if (reached <= goal || !(reached < infinity)) return;
+      stalls = reached < 0.9 * best || reached > 1e3 * noise() ? 0 : stalls + 1;
+      best = std::min(best, reached);
+    }
+  }
+
+  void solve_shifted(double rho, double* x) override {
+    const Subset set = subset_of(columns);
+    if (rho != shift_) {
+      shifted_ = Matrix::zeros(rows(), rows());
+      add_outer_products(shifted_, objective.design, set,
+                         Vector(size(), 1 / std::max(rho, last_curvature)).data());
+      factor(shifted_);
+      shift_ = rho;
+    }
+    Vector fitted = combination(set, Vector(x, x + size()));
+    solve(shifted_, fitted);
+    const Vector back = correlations(set, fitted);
+    for (Index i = 0; i < size(); ++i) x[i] = (x[i] - back[i] / rho) / rho;
+  }
+
+ private:
+  /// How one coefficient answers a change in its column's product with the residual.
+  struct Response {
+    double start, softness, rising, sinking;
+
+    double move(const Penalty& penalty, double change) const {
+      const double up = (rising + change) * softness, down = (sinking + change) * softness;
+      const double unbounded = up > -start ? up : down < -start ? down : -start;
+      return std::min(std::max(unbounded, penalty.lower - start), penalty.upper - start);
+    }
+    double end(const Penalty& penalty, double move) const {
+      return move == penalty.lower - start   ? penalty.lower
+             : move == penalty.upper - start ? penalty.upper
+                                             : penalty.clamp(start + move);
+    }
+  };
+
+  Index rows() const { return objective.design.rows; }
+
+  static void factor(View system) {
+    for (Index i = 0; i < system.rows; ++i) system(i, i) += 1 + 64 * epsilon * std::abs(system(i, i));
+    cholesky(system, Vector(system.rows).data());
+  }
+  static void solve(View lower, Vector& vector) {
+    solve_lower(lower, vector.data());
+    solve_lower_transposed(lower, vector.data());
+  }
+
+  /// Brings the sum of outer products to these weights, by the differences if they are few.
+  void set_weights(const Vector& weights) {
+    Index changed = 0, used = 0;
+    for (Index i = 0; i < size(); ++i)
+      changed += weights_.empty() || weights[i] != weights_[i], used += weights[i] > 0;
+    if (changed == 0 && !weights_.empty()) return;
+    if (changed >= used) outer_ = Matrix::zeros(rows(), rows()), weights_.assign(size(), 0.0);
+    for (const double sign : {-1.0, 1.0}) {
+      Sparse differences;
+      for (Index i = 0; i < size(); ++i)
+        differences.add(columns[i], std::max(sign * (weights[i] - weights_[i]), 0.0));
+      multiply(outer_.data, -1, outer_.stride * rows());
+      if (!differences.support.empty())
+        add_outer_products(outer_, objective.design, subset_of(differences.support),
+                           differences.values.data());
+    }
+    weights_ = weights;
+    hessian_ = Matrix::copy_of(outer_);
+    factor(hessian_);
+  }
+
+  /// The root of a rising function that is negative at 0, by false position from 1.
+  template <class Slope>
+  static double line_search(const Slope& slope) {
+    const double initial = slope(0);
+    double low = 0, high = 1, at_low = initial, at_high = slope(1), share = 1;
+    for (int trial = 0; trial < 60 && at_high > -0.01 * initial; ++trial) {
+      const double secant = at_low / (at_low - at_high);
+      share = low + (high - low) * std::clamp(secant, 0.1, 0.9);
+      const double found = slope(share);
+      if (std::abs(found) <= -0.01 * initial) break;
+      found < 0 ? (low = share, at_low = found) : (high = share, at_high = found);
+    }
+    return share;
+  }
+
+  void take_proximal_step(double least_curvature, double goal, double reached, Tally& tally) {
+    Array<Response> responses(size());
+    for (Index i = 0; i < size(); ++i) {
+      const Penalty& penalty = penalties[i];
+      const double pull = products[i] - penalty.ridge * u[i];
+      // A ridge that is not far below the least curvature does better alone, in a single proximal step.
+      const double curvature = penalty.ridge > 1e-3 * least_curvature ? penalty.ridge : least_curvature;
+      responses[i] = {u[i], 1 / curvature, pull - penalty.threshold, pull + penalty.threshold};
+    }
+    Vector shift(rows()), changes(size()), weights(size());
+    constexpr Index max_steps = 50;
+    for (Index steps = 0;; ++steps) {
+      Sparse moves;
+      double held_back = 0;
+      for (Index i = 0; i < size(); ++i) {
+        const double move = responses[i].move(penalties[i], changes[i]);
+        u[i] = responses[i].end(penalties[i], move);
+        weights[i] = penalties[i].at_kink(u[i]) ? 0 : responses[i].softness;
+        moves.add(columns[i], move);
+        held_back = std::max(held_back, std::abs(move) * (1 / responses[i].softness - penalties[i].ridge));
+      }
+      Vector direction = combination(subset_of(moves.support), moves.values);
+      add_multiple(direction.data(), 1, shift.data(), rows());
+      // The mismatch bounds every column's violation, beside what the proximal term holds back.
+      const double mismatch = std::sqrt(squared_norm(direction.data(), rows()));
+      if (steps > 0) tally.record(mismatch + held_back);
+      if (steps > 0 && (!(mismatch > std::max(goal, 0.1 * std::min(held_back, reached))) ||
+                        steps == max_steps || tally.spent()))
+        return;
+      set_weights(weights);
+      solve(hessian_, direction);
+      multiply(direction.data(), -1, rows());
+      const Vector along = correlations(subset_of(columns), direction);
+      const double offset = dot(direction.data(), shift.data(), rows()),
+                   squares = squared_norm(direction.data(), rows());
+      const double share = line_search([&](double at) {
+        double slope = offset + at * squares;
+        for (Index i = 0; i < size(); ++i)
+          slope += along[i] * responses[i].move(penalties[i], changes[i] + at * along[i]);
+        return slope;
+      });
+      add_multiple(shift.data(), share, direction.data(), rows());
+      add_multiple(changes.data(), share, along.data(), size());
+    }
+  }
+
+  Vector weights_;
+  Matrix outer_, hessian_, shifted_;
+  double shift_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Subproblem> dual_subproblem(const Objective& objective) {
+  return std::make_unique<DualSubproblem>(objective);
+}
+
+}  // namespace fastls

@@ -1,0 +1,99 @@
+#include "fastls/iterative/epochs.hpp"
+
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/iterative/row_design.hpp"
+#include "fastls/reduce/chunks.hpp"
+
+namespace fastls {
+namespace {
+
+Indices present_rows(const Dataset& data, const Census& census) {
+  Indices rows;
+  for (Index i = 0; i < data.rows.count; ++i) {
+    if (census.weight(data, i) > 0) rows.push_back(data.rows[i]);
+  }
+  return rows;
+}
+
+Dataset with_rows(Dataset data, const Indices& rows) {
+  data.rows = subset_of(rows), data.drop_missing = false;
+  return data;
+}
+
+}  // namespace
+
+Epochs::Epochs(const Dataset& data, const Census& census, const Landscape& landscape,
+               const DescentOptions& options)
+    : landscape_(landscape),
+      options_(options),
+      order_(present_rows(data, census)),
+      shuffled_(with_rows(data, order_)),
+      census_(shuffled_),
+      rows_(row_design(shuffled_, census_)),
+      random_(options.seed),
+      storage_(cached_rows(landscape.size() + data.y.cols), landscape.size() + data.y.cols),
+      downhill_(Matrix::zeros(landscape.size(), data.y.cols)) {}
+
+View Epochs::load(Index first, Index count) const {
+  const Index features = rows_->features;
+  const View tile = storage_.row_range(0, count), ones = tile.column_range(features, 1);
+  rows_->load(rows_->all(), first, tile.column_range(0, features));
+  rows_->load({features, rows_->targets}, first, tile.column_range(features + 1, rows_->targets));
+  ones.fill(0);
+  if (landscape_.leans.back() == 0) return tile;
+  rows_->load({rows_->ones(), 1}, first, ones);
+  for (Index j = 0; j < features; ++j) add_multiple(tile.column(j), landscape_.leans[j], ones.data, count);
+  for (Index t = 0; t < rows_->targets; ++t)
+    add_multiple(tile.column(features + 1 + t), landscape_.target_leans[t], ones.data, count);
+  return tile;
+}
+
+double Epochs::row_curvature() const {
+  double largest = 0;
+  for (Index first = 0; first < rows_->rows; first += storage_.rows) {
+    const View tile = load(first, std::min(storage_.rows, rows_->rows - first));
+    Vector squares(tile.rows);
+    for (Index j = 0; j < landscape_.size(); ++j) {
+      for (Index i = 0; i < tile.rows; ++i) squares[i] += landscape_.rates[j] * square(tile(i, j));
+    }
+    largest = std::max(largest, *std::max_element(squares.begin(), squares.end()));
+  }
+  return largest * double(rows_->rows) / double(options_.batch_size);
+}
+
+void Epochs::take_step(View position, View velocity, const double* steps, Index batch_rows) {
+  // An automatic step counts every row alike, so a short last batch makes a short step.
+  const Index nominal = options_.step ? batch_rows : options_.batch_size;
+  const double gain = double(rows_->rows) / double(nominal), share = double(batch_rows) / double(nominal);
+  const double momentum = options_.momentum.value_or(0);
+  for (Index t = 0; t < position.cols; ++t) {
+    for (Index j = 0; j < position.rows; ++j) {
+      const double slope =
+          gain * std::exchange(downhill_(j, t), 0) - share * landscape_.ridges[j] * position(j, t);
+      velocity(j, t) = steps[t] > 0 ? momentum * velocity(j, t) + steps[t] * landscape_.rates[j] * slope : 0;
+      position(j, t) += velocity(j, t);
+    }
+  }
+}
+
+void Epochs::run(View position, View velocity, const double* steps) {
+  const Index rows = rows_->rows, size = landscape_.size();
+  // std::shuffle differs between standard libraries.
+  for (Index i = rows - 1; i > 0; --i) std::swap(order_[i], order_[random_() % std::uint64_t(i + 1)]);
+  Index in_batch = 0;
+  for (Index first = 0; first < rows; first += storage_.rows) {
+    const View tile = load(first, std::min(storage_.rows, rows - first));
+    for (Index done = 0; done < tile.rows;) {
+      const View part = tile.row_range(done, std::min(options_.batch_size - in_batch, tile.rows - done));
+      const View columns = part.column_range(0, size), residuals = part.column_range(size, position.cols);
+      add_product(residuals, -1, columns, position);
+      add_dots(downhill_, columns, residuals);
+      done += part.rows, in_batch += part.rows;
+      if (in_batch == options_.batch_size || first + done == rows)
+        take_step(position, velocity, steps, std::exchange(in_batch, 0));
+    }
+  }
+}
+
+}  // namespace fastls

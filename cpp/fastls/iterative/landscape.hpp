@@ -1,0 +1,48 @@
+/// The smooth objective that gradient descent sees, in a design's units.
+///
+/// A position has a row for each column of X, and one for the intercept. An automatic step works on
+/// centred columns, where the intercept needs no steps. A user's step works on the columns as they
+/// are: each then leans on the column of ones, and has its own rate.
+#pragma once
+
+#include "fastls/iterative/objective.hpp"
+
+namespace fastls {
+
+class Landscape {
+ public:
+  /// Keeps references to its arguments.
+  Landscape(const Design& design, const Options& options);
+
+  Index size() const { return design.features + 1; }
+  Matrix start() const;
+  /// The weighted mean of the residuals, as a multiple of the ones with norm 1.
+  double level(const double* position, Index target) const;
+
+  /// Sets the negative gradient of half the loss, and for each target its loss and optimality.
+  void survey(View position, View downhill, double* losses, double* optimality) const;
+  /// The largest eigenvalue of the Hessian times `rates`, from below.
+  double steepest_curvature() const;
+  /// At least as large.
+  double curvature_bound() const;
+
+  Point to_user(const double* position, Index target) const;
+  /// What takes a loss to the user's mean loss.
+  double loss_unit(Index target) const {
+    return square(objectives_[target].unit / std::sqrt(design.total_weight));
+  }
+
+  const Design& design;
+  Vector rates;  // A step of 1 moves each coordinate by this times its downhill slope.
+  Vector leans;  // On the ones, with 1 for the intercept. All 0 if the intercept takes no steps.
+  Vector ridges, target_leans;
+
+ private:
+  /// out -= X'X vectors.
+  void subtract_gram_times(View vectors, View out) const;
+
+  Array<Objective> objectives_;
+  bool leaning_;
+};
+
+}  // namespace fastls

@@ -1,0 +1,121 @@
+#include "fastls/iterative/refine_on_rows.hpp"
+
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/factor/cholesky.hpp"
+#include "fastls/factor/householder.hpp"
+#include "fastls/iterative/face.hpp"
+
+namespace fastls {
+namespace {
+
+// A column of norm 1 that the others explain this well is dependent.
+constexpr double dependent_pivot = 1e-12;
+
+class Refinement {
+ public:
+  explicit Refinement(Subproblem& problem)
+      : problem_(problem), design_(problem.objective.design), residual_(design_.rows, 1) {}
+
+  /// Sets the residual and the products.
+  void measure() {
+    design_.load({design_.features + problem_.objective.target, 1}, 0, residual_);
+    Sparse negated = problem_.coefficients();
+    multiply(negated.values.data(), -1, length(negated.values));
+    if (!negated.support.empty())
+      design_.add_combinations(subset_of(negated.support), as_column(negated.values), residual_);
+    design_.correlate(subset_of(problem_.columns), residual_, as_column(problem_.products));
+  }
+
+  /// Returns whether any coefficient came to a kink or left one.
+  bool step(bool with_violators) {
+    const Vector start = problem_.u;
+    const double noise = problem_.noise();
+    Indices members;
+    for (Index i = 0; i < problem_.size(); ++i) {
+      if (is_free(i, start[i])) members.push_back(i);
+    }
+    for (Index i = 0; i < problem_.size() && with_violators; ++i) {
+      if (!is_free(i, start[i]) && problem_.gain(i) > 4 * noise) members.push_back(i);
+    }
+    Face face;
+    Vector solved = factor(std::move(members), face), slopes;
+    Array<Segment> segments;
+    for (const Index i : face.members())
+      slopes.push_back(segments.emplace_back(problem_.penalties[i], start[i], problem_.products[i]).slope);
+    solve_lower(face.lower(), slopes.data());
+    add_multiple(solved.data(), -1, slopes.data(), face.size());
+    double largest_ridge = 0;
+    for (const Index i : face.members()) largest_ridge = std::max(largest_ridge, problem_.penalties[i].ridge);
+    face.descend(std::move(solved), std::move(segments), problem_.u.data(), 4 * noise / (1 + largest_ridge));
+    measure();
+    for (Index i = 0; i < problem_.size(); ++i) {
+      if (is_free(i, start[i]) != is_free(i, problem_.u[i])) return true;
+    }
+    return false;
+  }
+
+  bool has_violators() const {
+    const double noise = problem_.noise();
+    for (Index i = 0; i < problem_.size(); ++i) {
+      if (!is_free(i, problem_.u[i]) && problem_.gain(i) > 4 * noise) return true;
+    }
+    return false;
+  }
+
+ private:
+  bool is_free(Index i, double u) const { return u != 0 && !problem_.penalties[i].at_kink(u); }
+
+  /// Gives the face its independent members, and returns the residual's coordinates in their basis.
+  Vector factor(Indices members, Face& face) const {
+    const Index count = length(members);
+    if (count == 0) return {};
+    Indices set;
+    const Matrix lower = Matrix::zeros(count + 1, count);
+    for (Index j = 0; j < count; ++j) {
+      set.push_back(problem_.columns[members[j]]);
+      lower(j, j) = std::sqrt(problem_.penalties[members[j]].ridge);
+      lower(count, j) = -lower(j, j) * problem_.u[members[j]];
+    }
+    constexpr Index stripe = 256;
+    const Matrix storage(stripe, count + 1);
+    for (Index first = 0; first < design_.rows; first += stripe) {
+      const View tile = storage.row_range(0, std::min(stripe, design_.rows - first));
+      design_.load(subset_of(set), first, tile.column_range(0, count));
+      std::copy_n(residual_.data + first, tile.rows, tile.column(count));
+      const View padded = storage.row_range(0, round_up(tile.rows, line_doubles));
+      padded.row_range(tile.rows, padded.rows - tile.rows).fill(0);
+      absorb(lower, padded);
+    }
+    Vector solved(count);
+    for (Index j = 0; j < count; ++j) solved[j] = lower(count, j);
+    face.adopt(std::move(members), lower.row_range(0, count));
+    for (Index j = 0; j < face.size();) {
+      std::abs(face.lower()(j, j)) > dependent_pivot ? void(++j) : face.remove(j, solved.data());
+    }
+    return solved;
+  }
+
+  Subproblem& problem_;
+  const Design& design_;
+  Matrix residual_;
+};
+
+}  // namespace
+
+void refine_on_rows(Subproblem& problem, double goal) {
+  const Design& design = problem.objective.design;
+  constexpr double negligible_entries = 4e6;
+  const double dense_entries = double(design.rows) * double(problem.coefficients().support.size());
+  if (problem.size() == 0 || dense_entries > std::max(design.entries, negligible_entries)) return;
+  Refinement refinement(problem);
+  refinement.measure();
+  const Vector start = problem.u, start_products = problem.products;
+  const double before = problem.optimality();
+  refinement.step(false);
+  const Index max_rounds = 16 + 2 * problem.size();
+  for (Index round = 0; round < max_rounds && refinement.has_violators() && refinement.step(true);) ++round;
+  if (!(problem.optimality() <= std::max(goal, before))) problem.u = start, problem.products = start_products;
+}
+
+}  // namespace fastls

@@ -1,0 +1,288 @@
+#include "fastls/iterative/row_design.hpp"
+
+#include <cstdlib>
+#include <optional>
+
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/reduce/chunks.hpp"
+
+namespace fastls {
+namespace {
+
+// Centring after a product, and not before it, loses this factor of its accuracy at most.
+constexpr double max_mean_over_deviation = 100;
+
+Dataset with_ones(Dataset data) {
+  data.intercept = true;
+  return data;
+}
+
+bool lies_by_rows(const Table& table) {
+  return table.columns == nullptr && table.cols > 1 &&
+         std::abs(table.column_stride) < std::abs(table.row_stride);
+}
+
+/// A pass over many columns, in tiles that follow the table's layout. `add(stripe, first, sums)` adds to
+/// the rows of `sums`, which stand for the columns from `first` on.
+template <class Add>
+Matrix sum_over_tiles(const Packer& packer, Index columns, Index width, const Add& add) {
+  const bool by_rows = lies_by_rows(packer.data.x);
+  const Index step = by_rows ? 512 : 64, rows = packer.rows();
+  const Chunks chunks(rows, by_rows ? 64 : 2048, (16.0 + 2 * width) * rows * columns,
+                      columns >= 8 * step && columns >= rows / 16 ? 1 : rows / (64 * width));
+  const auto summarise = [&](Index chunk) {
+    Matrix part = Matrix::zeros(columns, width);
+    chunks.for_each_stripe(packer, chunk, [&](const Stripe& stripe) {
+      parallel_ranges(columns, step, 16.0 * stripe.count * columns,
+                      [&](Index first, Index count) { add(stripe, first, part.row_range(first, count)); });
+    });
+    return part;
+  };
+  return chunks.reduce(summarise, [&](Matrix& into, const Matrix& from) {
+    for (Index t = 0; t < width; ++t) add_multiple(into.column(t), 1, from.column(t), columns);
+  });
+}
+
+/// Calls `use(offset, tile)` on `count` tile columns from `first` on, a few at a time.
+template <class Use>
+void for_each_tile(const Packer& packer, const Stripe& stripe, Index first, Index count, const Use& use) {
+  constexpr Index entries_in_cache = 4096;
+  const Index step =
+      lies_by_rows(packer.data.x) ? 256 : round_up(ceil_div(entries_in_cache, stripe.height), 4);
+  const Matrix storage(stripe.height, std::min(step, count));
+  for (Index j = 0; j < count; j += step) {
+    const View tile = packer.pack(stripe, first + j, storage.column_range(0, std::min(step, count - j)));
+    use(j, tile.row_range(0, stripe.count));
+  }
+}
+
+class RowDesign final : public Design {
+ public:
+  RowDesign(const Dataset& data, const Census& census) : packer_(with_ones(data), census) {
+    rows = data.rows.count, entries = double(rows) * double(data.x.cols);
+    survey(data.intercept);
+    Coordinates& coordinates = packer_.coordinates;
+    units_.resize(ones() + 1);
+    for (Index j = 0; j < ones(); ++j) {
+      double& scale = coordinates.scale[j + 1];
+      const double size = norm[j] > 0 ? norm[j] : std::abs(mean[j]);
+      scale = size == 0 || (size > 1e-30 && size < 1e30)
+                  ? 1
+                  : std::ldexp(1.0, -std::max(std::ilogb(size), -1022));
+      coordinates.shift[j + 1] = intercept ? mean[j] * scale : 0;
+      units_[j] = reciprocal_or_0(norm[j] * scale);
+    }
+    units_[ones()] = 1 / std::sqrt(total_weight);
+    in_place_ = view_in_place();
+  }
+
+  void load(Subset columns, Index first_row, View out) const override {
+    const Selection selection(*this, columns);
+    selection.packer().pack(packer_.stripe(first_row, out.rows), selection.first, out);
+    for (Index j = 0; j < out.cols; ++j) multiply(out.column(j), units_[columns[j]], out.rows);
+  }
+
+  void add_combinations(Subset set, View coefficients, View out) const override {
+    const Selection selection(*this, set);
+    const Packer& packer = selection.packer();
+    const Matrix scaled = Matrix::copy_of(coefficients);
+    scale_rows(scaled, set);
+    const Index step =
+        lies_by_rows(packer.data.x) ? 64 : std::clamp<Index>(round_up(rows / 4, 32), 128, 2048);
+    parallel_ranges(rows, step, (16.0 + 2 * out.cols) * rows * set.count, [&](Index first, Index count) {
+      for_each_tile(packer, packer.stripe(first, count), selection.first, set.count, [&](Index j, View tile) {
+        add_product(out.row_range(first, count), 1, tile, scaled.row_range(j, tile.cols));
+      });
+    });
+  }
+
+  void correlate(Subset set, View vectors, View out) const override {
+    if (set.list == nullptr && in_place_.data != nullptr) {
+      correlate_in_place(set, vectors, out);
+    } else {
+      const Selection selection(*this, set);
+      const Packer& packer = selection.packer();
+      out.assign(
+          sum_over_tiles(packer, set.count, out.cols, [&](const Stripe& stripe, Index first, View sums) {
+            for_each_tile(packer, stripe, selection.first + first, sums.rows, [&](Index j, View tile) {
+              add_dots(sums.row_range(j, tile.cols), tile, vectors.row_range(stripe.first, stripe.count));
+            });
+          }));
+    }
+    scale_rows(out, set);
+  }
+
+  void products(Subset set, Index known, View out) const override {
+    const Selection selection(*this, set);
+    const Index added = out.rows;
+    const Chunks chunks(rows, set.count > 128 ? 512 : 256, (16.0 + added) * rows * set.count,
+                        rows / (16 * set.count));
+    const auto summarise = [&](Index chunk) {
+      Matrix part = Matrix::zeros(added, set.count);
+      const Matrix storage(chunks.stripe_rows(), set.count);
+      chunks.for_each_stripe(packer_, chunk, [&](const Stripe& stripe) {
+        const View tile = selection.packer().pack(stripe, selection.first, storage);
+        const View fresh = tile.column_range(known, added);
+        constexpr Index band = 96;
+        parallel_ranges(known, band, 2.0 * tile.rows * added * known, [&](Index j, Index width) {
+          for (Index i = 0; i < added; i += band) {
+            const Index height = std::min(band, added - i);
+            add_dots(part.block(i, j, height, width), fresh.column_range(i, height),
+                     tile.column_range(j, width));
+          }
+        });
+        add_gram(part.column_range(known, added), fresh);
+      });
+      return part;
+    };
+    out.assign(chunks.reduce(summarise, [&](Matrix& into, const Matrix& from) {
+      for (Index j = 0; j < into.cols; ++j) add_multiple(into.column(j), 1, from.column(j), added);
+    }));
+    scale_rows(out, set.range(known, added));
+    for (Index j = 0; j < out.cols; ++j) multiply(out.column(j), units_[set[j]], added);
+  }
+
+ private:
+  /// A packer that has some of the design's columns side by side, from its tile column `first` on.
+  class Selection {
+   public:
+    Selection(const RowDesign& design, Subset set) : whole_(design.packer_) {
+      if (set.list == nullptr && set.first + set.count <= design.ones()) {
+        first += set.first;
+        return;
+      }
+      static constexpr double one = 1;
+      const Column ones{reinterpret_cast<const char*>(&one)};
+      for (Index j = 0; j < set.count; ++j)
+        columns_.push_back(set[j] == design.ones() ? ones : whole_.source(set[j] + 1));
+      Dataset data = whole_.data;
+      data.x = {nullptr, data.x.rows, set.count, 0, 0, Dtype::float64, columns_.data()};
+      data.y.cols = 0;
+      Coordinates& coordinates = part_.emplace(data, whole_.census).coordinates;
+      for (Index j = 0; j < set.count; ++j) {
+        const Index source = set[j] == design.ones() ? 0 : set[j] + 1;
+        coordinates.scale[j + 1] = whole_.coordinates.scale[source];
+        coordinates.shift[j + 1] = whole_.coordinates.shift[source];
+      }
+    }
+    const Packer& packer() const { return part_ ? *part_ : whole_; }
+
+    Index first = 1;
+
+   private:
+    const Packer& whole_;
+    Array<Column> columns_;
+    std::optional<Packer> part_;
+  };
+
+  void scale_rows(View matrix, Subset set) const {
+    for (Index t = 0; t < matrix.cols; ++t) {
+      for (Index j = 0; j < matrix.rows; ++j) matrix(j, t) *= units_[set[j]];
+    }
+  }
+
+  /// For each tile column: its products with the ones, with each target and with itself.
+  Matrix first_products() const {
+    const Index predictors = packer_.coordinates.predictors, count = packer_.coordinates.targets;
+    const Matrix probes(rows, 1 + count);
+    parallel_ranges(rows, 4096, 16.0 * rows * probes.cols, [&](Index first, Index size) {
+      const Stripe stripe = packer_.stripe(first, size);
+      packer_.pack(stripe, 0, probes.block(first, 0, size, 1));
+      packer_.pack(stripe, predictors, probes.block(first, 1, size, count));
+    });
+    return sum_over_tiles(packer_, predictors + count, count + 2,
+                          [&](const Stripe& stripe, Index first, View sums) {
+                            for_each_tile(packer_, stripe, first, sums.rows, [&](Index j, View tile) {
+                              add_dots(sums.block(j, 0, tile.cols, probes.cols), tile,
+                                       probes.row_range(stripe.first, stripe.count));
+                              for (Index i = 0; i < tile.cols; ++i)
+                                sums(j + i, probes.cols) += squared_norm(tile.column(i), tile.rows);
+                            });
+                          });
+  }
+
+  void survey(bool has_intercept) {
+    Matrix sums;
+    Vector squares;
+    int passes = 0;
+    do {
+      sums = first_products();
+      squares.assign(sums.column(sums.cols - 1), sums.column(sums.cols - 1) + sums.rows);
+    } while (adjust(packer_, sums.data, squares, ++passes));
+    const Spreads spreads(packer_.coordinates, sums.data, squares.data(), packer_.census.present);
+    const Uncentring uncentred = describe(*this, spreads, has_intercept);
+    const auto unit = [&](Index j) {
+      return reciprocal_or_0(spreads.norm[j] * packer_.coordinates.scale[j + 1]);
+    };
+    correlations = Matrix(features, targets);
+    for (Index t = 0; t < targets; ++t) {
+      const double level = sums(1 + features + t, 0) / total_weight, target_unit = unit(features + t);
+      for (Index j = 0; j < features; ++j) {
+        const double centred = sums(1 + j, 1 + t) - level * sums(1 + j, 0);
+        correlations(j, t) = uncentred(j, features + t, centred * unit(j) * target_unit);
+      }
+    }
+  }
+
+  /// X, or X' if it lies by rows, where products can read it without the packer. Otherwise empty.
+  View view_in_place() const {
+    const Dataset& data = packer_.data;
+    const Table x = lies_by_rows(data.x) ? data.x.transposed() : data.x;
+    constexpr Index item = sizeof(double);
+    const auto& dropped = packer_.census.dropped;
+    if (x.columns != nullptr || x.dtype != Dtype::float64 || x.row_stride != item ||
+        x.column_stride % item != 0 || reinterpret_cast<std::uintptr_t>(x.data) % item != 0 ||
+        data.rows.list != nullptr || std::count(dropped.begin(), dropped.end(), 1) > 0)
+      return {};
+    for (Index j = 0; j < features; ++j) {
+      const bool far = intercept && norm[j] > 0 && std::abs(mean[j]) > max_mean_over_deviation * deviation[j];
+      if (far || packer_.coordinates.scale[j + 1] != 1) return {};
+    }
+    const View whole{reinterpret_cast<double*>(const_cast<char*>(x.data)), x.rows, x.cols,
+                     x.column_stride / item};
+    return lies_by_rows(data.x) ? whole.column_range(data.rows.first, rows)
+                                : whole.row_range(data.rows.first, rows);
+  }
+
+  void correlate_in_place(Subset set, View vectors, View out) const {
+    const Matrix weighted = Matrix::copy_of(vectors);
+    if (const Stripe all_rows = packer_.stripe(0, rows); all_rows.weighted()) {
+      for (Index t = 0; t < out.cols; ++t) {
+        for (Index i = 0; i < rows; ++i) weighted(i, t) *= all_rows.roots()[i];
+      }
+    }
+    const bool by_rows = lies_by_rows(packer_.data.x);
+    out.assign(
+        sum_over_tiles(packer_, set.count, out.cols, [&](const Stripe& stripe, Index first, View sums) {
+          const Index column = set.first + first;
+          if (!by_rows) {
+            return add_dots(sums, in_place_.block(stripe.first, column, stripe.count, sums.rows),
+                            weighted.row_range(stripe.first, stripe.count));
+          }
+          // The processor fetches ahead for only so many rows at once.
+          constexpr Index streams = 8;
+          for (Index i = stripe.first, end = i + stripe.count; i < end; i += streams) {
+            const Index count = std::min(streams, end - i);
+            add_product(sums, 1, in_place_.block(column, i, sums.rows, count), weighted.row_range(i, count));
+          }
+        }));
+    for (Index t = 0; t < out.cols && intercept; ++t) {
+      double total = 0;
+      for (Index i = 0; i < rows; ++i) total += weighted(i, t);
+      add_multiple(out.column(t), -total, &mean[set.first], set.count);
+    }
+  }
+
+  Packer packer_;
+  Vector units_;  // What takes a packed column to norm 1.
+  View in_place_;
+};
+
+}  // namespace
+
+std::unique_ptr<Design> row_design(const Dataset& data, const Census& census) {
+  return std::make_unique<RowDesign>(data, census);
+}
+
+}  // namespace fastls

@@ -1,0 +1,66 @@
+#include "fastls/iterative/subproblem.hpp"
+
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+
+namespace fastls {
+
+void Subproblem::admit(const Indices& newcomers, const Indices& vacated) {
+  for (Index i = 0; i < length(vacated); ++i) columns[vacated[i]] = newcomers[i];
+  columns.insert(columns.end(), newcomers.begin() + length(vacated), newcomers.end());
+  penalties.resize(size()), u.resize(size()), products.resize(size());
+}
+
+double Subproblem::optimality() const {
+  double worst = 0;
+  for (Index i = 0; i < size(); ++i) worst = worse(worst, gain(i));
+  return worst;
+}
+
+double Subproblem::noise() const { return 4 * epsilon * std::sqrt(1 + squared_norm(u.data(), size())); }
+
+Sparse Subproblem::coefficients() const {
+  Sparse found;
+  found.support.reserve(size()), found.values.reserve(size());
+  for (Index i = 0; i < size(); ++i) found.add(columns[i], u[i]);
+  return found;
+}
+
+void ResidualSubproblem::refresh() {
+  const Design& design = objective.design;
+  if (residual_.data == nullptr) residual_ = Matrix(design.rows, 1);
+  design.load({design.features + objective.target, 1}, 0, residual_);
+  Sparse negated = coefficients();
+  multiply(negated.values.data(), -1, length(negated.values));
+  if (!negated.support.empty())
+    design.add_combinations(subset_of(negated.support), as_column(negated.values), residual_);
+  if (size() > 0) design.correlate(subset_of(columns), residual_, as_column(products));
+}
+
+Vector ResidualSubproblem::combination(Subset set, const Vector& coefficients) const {
+  Vector result(objective.design.rows);
+  if (set.count > 0)
+    objective.design.add_combinations(set, as_column(const_cast<Vector&>(coefficients)), as_column(result));
+  return result;
+}
+
+Vector ResidualSubproblem::correlations(Subset set, const Vector& vector) const {
+  Vector result(set.count);
+  if (set.count > 0)
+    objective.design.correlate(set, as_column(const_cast<Vector&>(vector)), as_column(result));
+  return result;
+}
+
+void add_outer_products(View lower, const Design& design, Subset set, const double* weights) {
+  const Index step = std::min<Index>(512, set.count);
+  const Matrix loaded(design.rows, step), turned(step, design.rows);
+  for (Index first = 0; first < set.count; first += step) {
+    const Index count = std::min(step, set.count - first);
+    design.load(set.range(first, count), 0, loaded.column_range(0, count));
+    for (Index j = 0; j < count; ++j) multiply(loaded.column(j), std::sqrt(weights[first + j]), design.rows);
+    transpose_into(turned, loaded.column_range(0, count));
+    add_gram(lower, turned.row_range(0, count));
+  }
+}
+
+}  // namespace fastls

@@ -1,0 +1,82 @@
+/// The objective over a working set of columns. All other coefficients are 0.
+#pragma once
+
+#include "fastls/core/interrupt.hpp"
+#include "fastls/iterative/objective.hpp"
+
+namespace fastls {
+
+/// The iterations of one fit.
+struct Tally {
+  Index limit, count = 0;
+  Vector* history = nullptr;
+
+  bool spent() const { return count >= limit; }
+  void record(double optimality) {
+    if (++count % 4 == 0) check_interrupt();
+    if (history != nullptr) history->push_back(optimality);
+  }
+  /// The last iteration's value was only of the working set, or has been improved on.
+  void amend(double optimality) {
+    if (history != nullptr && count > 0) history->back() = optimality;
+  }
+};
+
+/// Each method expects `products` to be those of `u`, and leaves them so.
+class Subproblem {
+ public:
+  explicit Subproblem(const Objective& of) : objective(of) {}
+  virtual ~Subproblem() = default;
+
+  /// Puts the newcomers in the `vacated` places, whose coefficients are 0, and the rest of them at the
+  /// end. Penalties and products are then to be set anew.
+  virtual void admit(const Indices& newcomers, const Indices& vacated);
+  /// Sets `products` from `u`.
+  virtual void refresh() = 0;
+  /// Takes cheap steps until optimality is `goal`, or they no longer pay.
+  virtual void approach(double goal, Tally& tally) = 0;
+  /// Takes steps until optimality is `goal`, or rounding stops them. With `exact`, goes on to remove
+  /// what an ill-conditioned support hides from optimality.
+  virtual void finish(double goal, bool exact, Tally& tally) = 0;
+  /// x <- (X'X + rho I)^-1 x, on a factor that is kept while rho and the columns stay.
+  virtual void solve_shifted(double rho, double* x) = 0;
+
+  Index size() const { return length(columns); }
+  double gain(Index i) const { return penalties[i].gain(u[i], products[i]); }
+  double optimality() const;
+  /// How far rounding can put a product off.
+  double noise() const;
+  /// The coefficients by their columns in the design.
+  Sparse coefficients() const;
+
+  const Objective& objective;
+  Indices columns;
+  Array<Penalty> penalties;
+  Vector u, products;
+};
+
+/// On the Gram of the columns: coordinate descent, then active sets. Has all columns if the design has a
+/// Gram.
+std::unique_ptr<Subproblem> gram_subproblem(const Objective& objective);
+/// For sets that outgrow the rows, in the n x n form: Newton's method on the dual.
+std::unique_ptr<Subproblem> dual_subproblem(const Objective& objective);
+/// For large sets of sparse columns: coordinate descent on the residual, and conjugate gradients.
+std::unique_ptr<Subproblem> sweeping_subproblem(const Objective& objective);
+
+/// A base for those that work on the residual.
+class ResidualSubproblem : public Subproblem {
+ public:
+  using Subproblem::Subproblem;
+  void refresh() override;
+
+ protected:
+  Vector combination(Subset set, const Vector& coefficients) const;
+  Vector correlations(Subset set, const Vector& vector) const;
+
+  Matrix residual_;
+};
+
+/// Adds the lower triangle of the sum of weights[i] x x' over the columns x of `set`. Uses threads.
+void add_outer_products(View lower, const Design& design, Subset set, const double* weights);
+
+}  // namespace fastls

@@ -1,0 +1,115 @@
+/// The subproblem on many sparse columns, with no matrix of their products. Sweeps of coordinate
+/// descent settle the support, and conjugate gradients on it do what would take sweeps longest.
+#include "fastls/core/vectors.hpp"
+#include "fastls/iterative/face.hpp"
+#include "fastls/iterative/subproblem.hpp"
+
+namespace fastls {
+namespace {
+
+constexpr Index sweeps_per_round = 5;
+
+class SweepingSubproblem final : public ResidualSubproblem {
+ public:
+  using ResidualSubproblem::ResidualSubproblem;
+
+  void approach(double goal, Tally& tally) override {
+    for (Index round = 0; round < 4 && !tally.spent() && sweep(tally) > goal;) ++round;
+  }
+
+  void finish(double goal, bool, Tally& tally) override {
+    double before = optimality(), best = before;
+    for (Index stalls = 0, patience = 16; stalls < 4 && !tally.spent();) {
+      double reached = sweep(tally);
+      if (reached > goal && reached > before / 8 && !tally.spent()) {
+        // A step that no kink cut short shows that the support has settled, and is worth more effort.
+        patience = take_newton_step(patience) ? std::min<Index>(2 * patience, 1024)
+                                              : std::max<Index>(patience / 2, 16);
+        tally.record(reached = optimality());
+      }
+      if (reached <= goal || !(reached < infinity)) return;
+      stalls = reached < 0.9 * best || reached > 1e3 * noise() ? 0 : stalls + 1;
+      best = std::min(best, before = reached);
+    }
+  }
+
+  void solve_shifted(double rho, double* x) override {
+    const Vector found =
+        conjugate_gradients(subset_of(columns), Vector(size(), rho), Vector(x, x + size()), 1e-12, 1000);
+    std::copy(found.begin(), found.end(), x);
+  }
+
+ private:
+  double sweep(Tally& tally) {
+    for (Index i = 0; i < sweeps_per_round; ++i) {
+      check_interrupt();
+      objective.design.sweep(subset_of(columns), penalties.data(), u.data(), residual_.data);
+    }
+    refresh();
+    const double reached = optimality();
+    tally.record(reached);
+    return reached;
+  }
+
+  /// Solves (X'X + diag(ridges)) x = rest, until `rest` has shrunk by `reduction`.
+  Vector conjugate_gradients(Subset set, const Vector& ridges, Vector rest, double reduction,
+                             Index max_steps) const {
+    const Index count = set.count;
+    Vector x(count), direction(count);
+    double previous = infinity, enough = 0;
+    for (Index step = 0; step < max_steps; ++step) {
+      check_interrupt();
+      double size = 0;
+      for (Index i = 0; i < count; ++i) size += square(rest[i]) / (1 + ridges[i]);
+      if (step == 0) enough = size * square(reduction);
+      if (size <= enough) break;
+      for (Index i = 0; i < count; ++i)
+        direction[i] = rest[i] / (1 + ridges[i]) + size / previous * direction[i];
+      Vector image = correlations(set, combination(set, direction));
+      for (Index i = 0; i < count; ++i) image[i] += ridges[i] * direction[i];
+      const double curvature = dot(direction.data(), image.data(), count);
+      if (!(curvature > 1e-14 * squared_norm(direction.data(), count))) break;
+      add_multiple(x.data(), size / curvature, direction.data(), count);
+      add_multiple(rest.data(), -size / curvature, image.data(), count);
+      previous = size;
+    }
+    return x;
+  }
+
+  /// Clips the step at kinks, and shortens it until the objective falls. Returns whether it was whole.
+  bool take_newton_step(Index max_steps) {
+    Indices places, set;
+    Array<Segment> segments;
+    Vector ridges, gradient;
+    for (Index i = 0; i < size(); ++i) {
+      if (penalties[i].at_kink(u[i])) continue;
+      places.push_back(i), set.push_back(columns[i]), ridges.push_back(penalties[i].ridge);
+      gradient.push_back(products[i] - ridges.back() * u[i] -
+                         segments.emplace_back(penalties[i], u[i], 0).slope);
+    }
+    const Vector step = conjugate_gradients(subset_of(set), ridges, gradient, 1e-3, max_steps);
+    Vector ends(step.size()), moves(step.size());
+    for (double share = 1; share > 1e-4; share /= 4) {
+      double fall = 0;
+      for (Index j = 0; j < length(step); ++j) {
+        ends[j] = std::clamp(u[places[j]] + share * step[j], segments[j].low, segments[j].high);
+        moves[j] = ends[j] - u[places[j]];
+        fall += moves[j] * (gradient[j] - ridges[j] * moves[j] / 2);
+      }
+      const Vector fitted = combination(subset_of(set), moves);
+      if (!(fall > squared_norm(fitted.data(), length(fitted)) / 2)) continue;
+      for (Index j = 0; j < length(step); ++j) u[places[j]] = ends[j];
+      refresh();
+      return share == 1;
+    }
+    return false;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Subproblem> sweeping_subproblem(const Objective& objective) {
+  return std::make_unique<SweepingSubproblem>(objective);
+}
+
+}  // namespace fastls
