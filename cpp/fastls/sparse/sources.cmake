@@ -1,2 +1,3 @@
-set(sources)
+set(sources compressed.cpp sparse_matrix.cpp working_problem.cpp normal_equations.cpp scaled_design.cpp lsmr.cpp
+            user_units.cpp shortest.cpp sparse_design.cpp solve_sparse.cpp)
 set(bindings sparse.cpp)

@@ -1,0 +1,16 @@
+from typing import Any
+
+from .._arrays import Floats, Numbers, Table
+from .._sparse_arrays import SparseArrays
+
+def sparse_solve(
+    x: SparseArrays,
+    y: Table,
+    weights: Numbers | None,
+    intercept: bool,
+    options: dict[str, Any],
+    flat: bool,
+    /,
+) -> dict[str, Any]: ...
+def sparse_predict(x: SparseArrays, coef: Floats, intercept: Floats, nan_allowed: bool, /) -> Floats:
+    """The result has an axis of targets."""

@@ -1,0 +1,70 @@
+/// A matrix stored by rows or by columns, which are both called lines.
+#pragma once
+
+#include <memory>
+
+#include "fastls/core/parallel.hpp"
+#include "fastls/core/table.hpp"
+
+namespace fastls {
+
+using Position = std::int32_t;
+
+/// Line i has the entries from starts[i] up to starts[i + 1], at rising positions. Copies share them.
+/// Without `storage` they are the user's, and must not be written.
+struct Compressed {
+  Index lines = 0, width = 0;
+  Index* starts = nullptr;
+  Position* positions = nullptr;
+  double* values = nullptr;
+  std::shared_ptr<void> storage;
+
+  /// With room for lengths[i] entries in line i, not initialised.
+  static Compressed with_lengths(const Indices& lengths, Index width);
+
+  Index entries() const { return starts[lines]; }
+  SparseColumn line(Index i) const {
+    return {positions + starts[i], values + starts[i], starts[i + 1] - starts[i]};
+  }
+  Compressed transposed() const;
+};
+
+/// The sum of a line's entries times those of `dense`, which holds doubles or short vectors of them.
+template <class T>
+inline T line_product(SparseColumn line, const T* dense, T sum) {
+  Index k = 0;
+  for (; k + 4 <= line.count; k += 4) {
+    const auto term = [&](Index i) -> T { return dense[line.rows[k + i]] * line.values[k + i]; };
+    sum += (term(0) + term(1)) + (term(2) + term(3));
+  }
+  for (; k < line.count; ++k) sum += dense[line.rows[k]] * line.values[k];
+  return sum;
+}
+
+/// dense += factor * line.
+template <class T>
+inline void add_line(T* dense, T factor, SparseColumn line) {
+  for (Index k = 0; k < line.count; ++k) dense[line.rows[k]] += factor * line.values[k];
+}
+
+/// Runs of lines with about the same work each. They follow from the matrix alone, so that sums over
+/// them do not depend on the number of threads.
+class LineRuns {
+ public:
+  /// Each run may have a partial result that costs as much as `overhead` entries.
+  explicit LineRuns(const Compressed& matrix, Index overhead = 0);
+
+  Index count() const { return length(bounds_) - 1; }
+
+  /// Calls `body(run, first_line, end_line)` on all threads.
+  template <class Body>
+  void for_each(const Body& body) const {
+    parallel_for(count(), infinity, [&](Index run) { body(run, bounds_[run], bounds_[run + 1]); });
+  }
+  Index start(Index run) const { return bounds_[run]; }
+
+ private:
+  Indices bounds_;
+};
+
+}  // namespace fastls

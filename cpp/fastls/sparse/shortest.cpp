@@ -1,0 +1,272 @@
+#include "fastls/sparse/shortest.hpp"
+
+#include <cmath>
+#include <random>
+
+#include "fastls/core/vectors.hpp"
+#include "fastls/factor/cholesky.hpp"
+#include "fastls/factor/pivoted_qr.hpp"
+#include "fastls/solve/factorization.hpp"
+#include "fastls/sparse/user_units.hpp"
+
+namespace fastls {
+namespace {
+
+// Scaling columns that are this close in size would save fewer steps than a probe costs.
+constexpr double even_ratio = 2;
+
+// Past this many null vectors, projecting by LSMR is cheaper than finding them all.
+constexpr Index max_probes = 33;
+
+// A ridge penalty of this share of the squared norms settles the null vectors by itself, to 1e-8.
+constexpr double decisive_penalty = 1e-5;
+
+// LSMR gives up on a design that has more columns than this which depend on others only through rounding.
+constexpr Index max_set_aside = 16;
+
+Indices varying_features(const WorkingProblem& problem) {
+  Indices features;
+  for (Index j = 0; j < problem.features(); ++j) {
+    if (problem.norm[problem.feature_column(j)] > 0) features.push_back(j);
+  }
+  return features;
+}
+
+bool are_even(const WorkingProblem& problem, const Indices& features) {
+  double smallest = infinity, largest = 0;
+  for (const Index j : features)
+    smallest = std::min(smallest, user_size(problem, j)), largest = std::max(largest, user_size(problem, j));
+  return largest <= even_ratio * smallest;
+}
+
+class ShortestSearch {
+ public:
+  ShortestSearch(const WorkingProblem& problem, const LsmrLimits& limits, double tol)
+      : problem_(problem),
+        limits_(limits),
+        tol_(tol),
+        features_(varying_features(problem)),
+        whole_{problem, problem.weights, Vector(problem.features()), {}},
+        right_sides_(problem.rows(), problem.targets() + 1),
+        targets_(right_sides_.column_range(0, problem.targets())) {
+    for (double& weight : whole_.rows) weight = std::sqrt(weight);
+    for (const Index j : features_) whole_.columns[j] = 1 / problem.norm[problem.feature_column(j)];
+    for (Index t = 0; t < targets_.cols; ++t) {
+      const double mean = problem.mean[problem.target_column(t)];
+      for (Index i = 0; i < targets_.rows; ++i)
+        targets_(i, t) = (problem.y(i, t) - mean) * (whole_.rows.empty() ? 1 : whole_.rows[i]);
+    }
+  }
+
+  Solution solve() {
+    if (suits_user_units(problem_)) {
+      Solution solution = finish(solve_in_user_units(problem_, features_, whole_.rows, targets_, limits_));
+      if (solution.status == Status::ok) return solution;
+    }
+    return finish(problem_.penalty.empty() ? scaled_least_squares() : scaled_ridge());
+  }
+
+ private:
+  LsmrResult scaled_least_squares() {
+    // The first probe shares the targets' passes.
+    const Index targets = targets_.cols;
+    Matrix probe = random_probes(1);
+    right_sides_.column_range(targets, 1).assign(whole_.times(probe));
+    LsmrResult result = solve_independent(right_sides_);
+    add_multiple(probe.data, -1, result.z.column(targets), probe.rows);
+    const bool probed = result.converged[targets];
+    result.converged.resize(targets), result.steps.resize(targets);
+    result.z = Matrix::copy_of(result.z.column_range(0, targets));
+    unscale(result.z, whole_.columns);
+    if (!probed || !shorten(result, std::move(probe))) result.converged.assign(targets, false);
+    return result;
+  }
+
+  LsmrResult scaled_ridge() {
+    ScaledDesign damped = whole_;
+    damped.damping.resize(problem_.features());
+    Index undecided = 0;
+    for (const Index j : features_) {
+      const Index column = problem_.feature_column(j);
+      damped.columns[j] = 1 / problem_.sizes[column].centred;
+      damped.damping[j] = std::sqrt(problem_.penalty[column]) * damped.columns[j];
+      undecided += square(damped.damping[j]) < decisive_penalty;
+    }
+    LsmrLimits limits = limits_;
+    limits.watch_noise = false;
+    LsmrResult result = lsmr(damped, targets_, limits);
+    unscale(result.z, damped.columns);
+    if (undecided < 2 || !result.all_converged()) return result;
+
+    // The minimiser has no part along a null vector.
+    limits_.steps =
+        std::min(limits_.steps, 4 * *std::max_element(result.steps.begin(), result.steps.end()) + 32);
+    limits_.hasty = true;
+    // A probe that is slower than that met small singular values, which the penalty does act on.
+    if (std::optional<Matrix> nulls = probe_null_space(1); nulls && set_aside_.empty())
+      shorten(result, std::move(*nulls));
+    return result;
+  }
+
+  /// On the scaled columns, less those that are found to depend on others through rounding alone.
+  LsmrResult solve_independent(View right_sides) {
+    for (;;) {
+      ScaledDesign design = whole_;
+      for (const Index j : set_aside_) design.columns[j] = 0;
+      LsmrResult result = lsmr(design, right_sides, limits_);
+      null_noise_ = std::max(null_noise_, 1e3 * limits_.tolerance * result.condition);
+      if (result.dependent < 0 || length(set_aside_) == max_set_aside) return result;
+      set_aside_.push_back(result.dependent);
+      const Index column = problem_.feature_column(result.dependent);
+      null_noise_ = std::max(null_noise_, 4 * problem_.sizes[column].noise / problem_.norm[column]);
+    }
+  }
+
+  /// No entry is near 0, so no column goes unprobed.
+  Matrix random_probes(Index count) {
+    Matrix probes = Matrix::zeros(problem_.features(), count);
+    for (Index t = 0; t < count; ++t) {
+      for (const Index j : features_) {
+        const double uniform = double(random_() >> 11) * 0x1p-52 - 1;
+        probes(j, t) = uniform + std::copysign(0.5, uniform);
+      }
+    }
+    return probes;
+  }
+
+  /// Random null vectors of the scaled columns: what LSMR cannot recover of a vector from its image.
+  std::optional<Matrix> probe_null_space(Index count) {
+    Matrix probes = random_probes(count);
+    const LsmrResult result = solve_independent(whole_.times(probes));
+    if (!result.all_converged()) return {};
+    for (Index t = 0; t < count; ++t) add_multiple(probes.column(t), -1, result.z.column(t), probes.rows);
+    return probes;
+  }
+
+  /// The features that have a part in some of the null vectors.
+  Indices involved_in(View nulls) const {
+    Indices involved;
+    for (const Index j : features_) {
+      double largest = 0;
+      for (Index t = 0; t < nulls.cols; ++t) largest = std::max(largest, std::abs(nulls(j, t)));
+      if (largest > null_noise_) involved.push_back(j);
+    }
+    return involved;
+  }
+
+  /// Takes the null space out of the coefficients, given a first random vector of it. Returns whether it
+  /// could.
+  bool shorten(LsmrResult& result, Matrix nulls) {
+    Indices involved = involved_in(nulls);
+    if (involved.empty()) return true;
+    const bool many = length(involved) > problem_.rows() + max_probes;
+    while (!many && nulls.cols < max_probes) {
+      const std::optional<Matrix> more = probe_null_space(max_bundle);
+      if (!more) return false;
+      Matrix all(nulls.rows, nulls.cols + more->cols);
+      all.column_range(0, nulls.cols).assign(nulls), all.column_range(nulls.cols, more->cols).assign(*more);
+      nulls = std::move(all), involved = involved_in(nulls);
+      Matrix rows(nulls.cols, length(involved));
+      for (Index i = 0; i < rows.cols; ++i) {
+        for (Index t = 0; t < rows.rows; ++t) rows(t, i) = nulls(involved[i], t);
+      }
+      const PivotedQr echelon(std::move(rows), 0, length(involved), 8 * null_noise_);
+      if (echelon.rank() < nulls.cols) return project_out(echelon, involved, result.z), true;
+    }
+    LsmrLimits limits = limits_;
+    if (!set_aside_.empty()) limits.tolerance = null_noise_;
+    const LsmrResult projected = project_on_row_space(problem_, involved, result.z, limits);
+    if (!projected.all_converged()) return false;
+    for (Index t = 0; t < result.z.cols; ++t) {
+      for (const Index j : involved) result.z(j, t) = projected.z(j, t);
+      result.steps[t] += projected.steps[t];
+    }
+    result.condition = std::max(result.condition, projected.condition);
+    return true;
+  }
+
+  /// In echelon form each null vector has only the columns that it needs, and its noise can be zeroed.
+  /// Left in, that would tie tiny columns, whose coefficients are huge, to unrelated ones.
+  void project_out(const PivotedQr& echelon, const Indices& involved, View w) const {
+    const Index nullity = echelon.rank(), count = length(involved);
+    const auto feature = [&](Index i) { return involved[echelon.order()[i]]; };
+    const auto unit = [&](Index i) {
+      return problem_.coordinates.scale[problem_.feature_column(feature(i))];
+    };
+    const Matrix lower = echelon.lower();
+    Matrix span = Matrix::copy_of(lower);
+    solve_lower_transposed_rows(lower.row_range(0, nullity), span);
+    for (Index d = 0; d < nullity; ++d) {
+      const double noise = null_noise_ / std::min(std::abs(lower(nullity - 1, nullity - 1)), 1.0);
+      double largest = 0;
+      for (Index i = 0; i < count; ++i) {
+        span(i, d) = std::abs(span(i, d)) > noise ? span(i, d) * whole_.columns[feature(i)] * unit(i) : 0;
+        largest = std::max(largest, std::abs(span(i, d)));
+      }
+      multiply(span.column(d), 1 / largest, count);
+    }
+    const PivotedQr qr(std::move(span), 0, nullity, 0);
+    Vector shortest(count);
+    for (Index t = 0; t < w.cols; ++t) {
+      for (Index i = 0; i < count; ++i) shortest[i] = w(feature(i), t) * unit(i);
+      qr.apply_q_transposed(shortest.data());
+      std::fill_n(shortest.begin(), qr.rank(), 0.0);
+      qr.apply_q(shortest.data());
+      for (Index i = 0; i < count; ++i) w(feature(i), t) = shortest[i] / unit(i);
+    }
+  }
+
+  static void unscale(View z, const Vector& factors) {
+    for (Index t = 0; t < z.cols; ++t) {
+      for (Index j = 0; j < z.rows; ++j) z(j, t) *= factors[j];
+    }
+  }
+
+  Solution finish(LsmrResult result) const {
+    const Coordinates& coordinates = problem_.coordinates;
+    const Index first = coordinates.first_feature();
+    Misfit misfit = measure_misfit(whole_, result.z, targets_);
+    const Matrix coefficients(coordinates.predictors, targets_.cols);
+    coefficients.row_range(first, result.z.rows).assign(result.z);
+    for (Index t = 0; t < targets_.cols && coordinates.intercept; ++t) {
+      coefficients(0, t) = problem_.sizes[problem_.target_column(t)].mean;
+      for (Index j = first; j < coefficients.rows; ++j)
+        coefficients(0, t) -= problem_.sizes[j].mean * coefficients(j, t);
+    }
+    Solution solution =
+        to_solution(coordinates, {Method::lsmr, {}, problem_.sizes, {}}, coefficients, misfit.squares);
+    for (Index t = 0; t < targets_.cols; ++t) {
+      // A column that was set aside leaves a gradient as large as its noise.
+      const bool converged =
+          result.converged[t] && misfit.optimality[t] <= std::max(tol_, set_aside_.empty() ? 0 : null_noise_);
+      solution.statuses.push_back(converged ? Status::ok : Status::not_converged);
+      if (!converged) solution.status = Status::not_converged;
+    }
+    solution.optimality = std::move(misfit.optimality), solution.n_iter = std::move(result.steps);
+    solution.cond = result.condition;
+    return solution;
+  }
+
+  const WorkingProblem& problem_;
+  LsmrLimits limits_;
+  const double tol_;
+  const Indices features_;
+  ScaledDesign whole_;        // Weighted, with columns of norm 1.
+  const Matrix right_sides_;  // The targets, weighted and centred, and room for a probe.
+  const View targets_;
+  Indices set_aside_;
+  double null_noise_ = 0;  // Entries of a null vector below this may be error alone.
+  std::mt19937_64 random_;
+};
+
+}  // namespace
+
+bool suits_user_units(const WorkingProblem& problem) {
+  return problem.rows() < problem.features() || are_even(problem, varying_features(problem));
+}
+
+Solution solve_by_lsmr(const WorkingProblem& problem, const LsmrLimits& limits, double tol) {
+  return ShortestSearch(problem, limits, tol).solve();
+}
+
+}  // namespace fastls

@@ -1,0 +1,113 @@
+#include "fastls/sparse/solve_sparse.hpp"
+
+#include "fastls/solve/direct.hpp"
+#include "fastls/sparse/normal_equations.hpp"
+#include "fastls/sparse/shortest.hpp"
+
+namespace fastls {
+namespace {
+
+// A direct method is out of reach past 1 GB for its triangle, or past a few minutes of one core.
+constexpr double max_triangle_entries = 0x1p27, max_direct_cost = 2e11;
+// The dense solver of wide problems may copy its rows, here up to 256 MB.
+constexpr double max_wide_entries = 0x1p25;
+// Within this cost, the last digits of a direct method are worth more than any time that LSMR may save.
+constexpr double negligible_cost = 2e5;
+// Past this, LSMR's error is no longer small, and a direct method is better whatever it costs.
+constexpr double max_lsmr_condition = 1e5;
+
+/// Rough times in nanoseconds of one core. They depend on the problem alone, and so does the choice.
+struct Costs {
+  explicit Costs(const WorkingProblem& problem) {
+    constexpr double flops_per_nanosecond = 70;
+    const double n = problem.rows(), p = problem.features(), k = problem.targets(),
+                 entries = problem.x.entries();
+    const double bundles = k > 2 ? 2.5 * ceil_div(problem.targets(), max_bundle) : 1;
+    step = (entries + 2 * n + 6 * p) * bundles + 500;
+    least_steps = suits_user_units(problem) ? 16 : 48;
+
+    double pairs = 0;
+    for (Index i = 0; i < problem.rows(); ++i) pairs += square(problem.x.line(i).count) / 2;
+    const bool tall = n >= p + problem.coordinates.intercept;
+    if ((tall || !problem.penalty.empty()) && p * p <= max_triangle_entries) {
+      gram = (p < 500 ? 0.5 : 1.5) * pairs + p * p * (p / 3 / flops_per_nanosecond + 2 + k) + 4 * step;
+    }
+    const double order = std::min(n, p);
+    if (tall ? p * p <= max_triangle_entries : n * p <= max_wide_entries) {
+      dense = (n * p + order * order / 3) * ((order + 8 * k) / flops_per_nanosecond + 1) + 8 * entries;
+    }
+    if (gram > max_direct_cost) gram = infinity;
+    if (dense > max_direct_cost) dense = infinity;
+  }
+
+  double step, least_steps;
+  double gram = infinity, dense = infinity;
+};
+
+/// The dense solver, which unpacks a tile at a time and has a way for every ill-conditioned design.
+Solution solve_by_tiles(const SparseMatrix& x, const Indices& features, Dataset data, const Census& census,
+                        const Options& options) {
+  Array<SparseColumn> stored(features.size());
+  Array<Column> columns(features.size());
+  for (Index j = 0; j < length(features); ++j) {
+    stored[j] = x.by_columns().line(features[j]);
+    columns[j] = {nullptr, 0, x.dtype, &stored[j]};
+  }
+  data.x = {nullptr, x.rows, length(features), 0, 0, x.dtype, columns.data()};
+  return solve_direct(data, census, options);
+}
+
+Solution solve_least_squares(const SparseMatrix& x, const WorkingProblem& problem, const Dataset& data,
+                             const Census& census, const Options& options) {
+  if (problem.features() == 0) return solve_by_tiles(x, {}, data, census, options);
+  const Costs costs(problem);
+  // LSMR may spend what the direct method would, so a wrong guess at most doubles the time.
+  const auto try_lsmr_before = [&](double cost) -> std::optional<Solution> {
+    const auto steps = Index(std::min(cost / costs.step, double(options.max_iter)));
+    if (cost < negligible_cost || steps < costs.least_steps) return {};
+    Solution solution = solve_by_lsmr(problem, {steps, true}, options.tol);
+    if (solution.status != Status::ok || solution.cond > max_lsmr_condition) return {};
+    return solution;
+  };
+  std::optional<Solution> solution;
+  if (costs.gram < costs.dense) {
+    solution = try_lsmr_before(costs.gram);
+    if (!solution) solution = solve_normal_equations(problem, census, options);
+    if (solution) return std::move(*solution);
+  }
+  if (costs.dense == infinity) return solve_by_lsmr(problem, {options.max_iter, false}, options.tol);
+  solution = try_lsmr_before(costs.dense);
+  return solution ? std::move(*solution) : solve_by_tiles(x, problem.kept, data, census, options);
+}
+
+bool has_constant_column(const Compressed& x, const Dataset& data, const Census& census) {
+  const SparseColumn typical = x.line(census.typical_rows[0]);
+  for (Index k = 0; k < typical.count; ++k) {
+    Index i = 0;
+    while (i < x.lines && (x.line(i)[typical.rows[k]] == typical.values[k] || census.weight(data, i) == 0))
+      ++i;
+    if (i == x.lines && typical.values[k] != 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Solution solve_sparse(const SparseMatrix& x, const Dataset& data, const Options& options) {
+  const Census census(data);
+  if (census.present == 0) return Solution::failed(Status::no_rows);
+  const WorkingProblem problem(x, data, census, options.l2);
+  Solution solution = solve_least_squares(x, problem, data, census, options);
+  solution.coef = problem.restore_columns(solution.coef);
+  solution.nobs = census.present, solution.rank = -1, solution.cond = not_a_number;
+
+  // All that the score needs of X is whether it has a constant column.
+  double one = 1;
+  Dataset scored = data;
+  if (!data.intercept && has_constant_column(x.by_rows(), data, census))
+    scored.x = {reinterpret_cast<const char*>(&one), x.rows, 1};
+  score(solution, scored, census);
+  return solution;
+}
+
+}  // namespace fastls

@@ -1,0 +1,273 @@
+// A column of the design is stored as `entries - offset * ones`, so that centring fills nothing.
+#include "fastls/sparse/sparse_design.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "fastls/core/vectors.hpp"
+#include "fastls/reduce/census.hpp"
+#include "fastls/reduce/load.hpp"
+#include "fastls/sparse/working_problem.hpp"
+
+namespace fastls {
+namespace {
+
+/// The rows of a design among those of the table.
+struct Selection {
+  Selection(const Dataset& data, const Census& census) : total_weight(census.total_weight) {
+    if (census.present < data.x.rows) place.assign(data.x.rows, -1);
+    for (Index i = 0; i < data.rows.count && (data.weighted() || !place.empty()); ++i) {
+      const double weight = census.weight(data, i);
+      if (weight == 0) continue;
+      if (!place.empty()) place[data.rows[i]] = Position(roots.size());
+      roots.push_back(std::sqrt(weight));
+    }
+    if (!data.weighted()) roots.clear();
+    count = census.present;
+  }
+
+  double root(Index row) const { return roots.empty() ? 1 : roots[row]; }
+
+  /// Calls `visit(row, value, root)` on the entries in the selected rows.
+  template <class Visit>
+  void for_each(SparseColumn column, const Visit& visit) const {
+    if (place.empty() && roots.empty()) {
+      for (Index k = 0; k < column.count; ++k) visit(column.rows[k], column.values[k], 1.0);
+      return;
+    }
+    for (Index k = 0; k < column.count; ++k) {
+      const Position row = place.empty() ? column.rows[k] : place[column.rows[k]];
+      if (row >= 0) visit(row, column.values[k], root(row));
+    }
+  }
+
+  Index count;
+  double total_weight;
+  Array<Position> place;  // Of each of the table's rows, or -1. Empty if all are selected.
+  Vector roots;           // Of the selected rows' weights. Empty if all are 1.
+};
+
+/// Of a column times `scale`.
+struct Spread {
+  Index count = 0;
+  double scale = 1, mean = 0, deviation = 0;
+};
+
+Spread spread_of(SparseColumn column, const Selection& selection) {
+  Spread spread;
+  double least = infinity, most = -infinity, stored_weight = 0, sum = 0;
+  selection.for_each(column, [&](Position, double value, double root) {
+    least = std::min(least, value), most = std::max(most, value);
+    ++spread.count, stored_weight += root * root, sum += root * root * value;
+  });
+  if (spread.count == 0) return spread;
+  const double scale = spread.scale = scale_for(std::max(most, -least)), total = selection.total_weight;
+  const bool full = spread.count == selection.count;
+  if (full && least == most) return {spread.count, scale, most * scale, 0};
+  if (scale != 1) {
+    sum = 0;
+    selection.for_each(column,
+                       [&](Position, double value, double root) { sum += root * root * (value * scale); });
+  }
+  const double mean = sum / total, empty_weight = full ? 0 : std::max(total - stored_weight, 0.0);
+  double error = -empty_weight * mean, squares = empty_weight * square(mean);
+  selection.for_each(column, [&](Position, double value, double root) {
+    const double centred = (value * scale - mean) * root;
+    error += centred * root, squares += square(centred);
+  });
+  spread.mean = mean + error / total;
+  spread.deviation = std::sqrt(std::max(squares / total - square(error / total), 0.0));
+  return spread;
+}
+
+class SparseDesign : public Design {
+ public:
+  SparseDesign(const Compressed& x, const Dataset& data, const Census& census) {
+    features = x.lines, targets = data.y.cols, rows = nobs = census.present;
+    intercept = data.intercept, sweeps = true;
+    weight_scale = census.weight_scale, total_weight = census.total_weight;
+    normalise(x, data, Selection(data, census));
+    entries = double(columns_.starts[features] + features);
+
+    const Matrix y(rows, targets);
+    load({features, targets}, 0, y);
+    correlations = Matrix(features, targets);
+    correlate(all(), y, correlations);
+  }
+
+  void load(Subset set, Index first_row, View out) const override {
+    parallel_for(set.count, 8.0 * out.rows * set.count, [&](Index i) {
+      double* target = out.column(i);
+      const double offset = offsets_[set[i]];
+      for (Index row = 0; row < out.rows; ++row) target[row] = -offset * ones_[first_row + row];
+      const SparseColumn column = columns_.line(set[i]);
+      for (Index k = column.seek(first_row); k < column.count && column.rows[k] < first_row + out.rows; ++k)
+        target[column.rows[k] - first_row] += column.values[k];
+    });
+  }
+
+  void add_combinations(Subset set, View coefficients, View out) const override {
+    // Each entry's sum runs over the set in order, however the rows are cut.
+    const double work = entries_in(set);
+    const Index bands = out.cols == 1 && work > 64.0 * thread_count() * set.count ? thread_count() : 1;
+    parallel_for(out.cols * bands, 32 * work * out.cols, [&](Index task) {
+      const Index t = task / bands, first = rows * (task % bands) / bands,
+                  end = rows * (task % bands + 1) / bands;
+      double offset = 0;
+      for (Index i = 0; i < set.count; ++i) {
+        const double coefficient = coefficients(i, t);
+        if (coefficient == 0) continue;
+        const SparseColumn column = columns_.line(set[i]);
+        const Index from = first > 0 ? column.seek(first) : 0,
+                    to = end < rows ? column.seek(end) : column.count;
+        add_line(out.column(t), coefficient, {column.rows + from, column.values + from, to - from});
+        offset += coefficient * offsets_[set[i]];
+      }
+      for (Index row = first; row < end && offset != 0; ++row) out(row, t) -= offset * ones_[row];
+    });
+  }
+
+  void correlate(Subset set, View vectors, View out) const override {
+    for (Index t = 0; t < vectors.cols; ++t) {
+      // It is 0 but for rounding, which the offsets would magnify.
+      const double sum = intercept ? dot(ones_.data(), vectors.column(t), rows) : 0;
+      parallel_ranges(
+          set.count, ceil_div(set.count, 32), 32 * entries_in(set), [&](Index first, Index count) {
+            for (Index i = first; i < first + count; ++i)
+              out(i, t) = line_product(columns_.line(set[i]), vectors.column(t), -sum * offsets_[set[i]]);
+          });
+    }
+  }
+
+  /// By rows, so that only entries that meet are multiplied.
+  void products(Subset set, Index known, View out) const override {
+    Indices lengths(set.count);
+    for (Index i = 0; i < set.count; ++i) lengths[i] = columns_.line(set[i]).count;
+    const Compressed chosen = Compressed::with_lengths(lengths, rows);
+    parallel_ranges(set.count, ceil_div(set.count, 32), 16.0 * chosen.entries(),
+                    [&](Index first, Index count) {
+                      for (Index i = first; i < first + count; ++i) {
+                        const SparseColumn column = columns_.line(set[i]);
+                        std::copy_n(column.rows, column.count, chosen.positions + chosen.starts[i]);
+                        std::copy_n(column.values, column.count, chosen.values + chosen.starts[i]);
+                      }
+                    });
+    const Compressed by_rows = chosen.transposed();
+    parallel_ranges(out.rows, line_doubles, 128.0 * chosen.entries(), [&](Index first, Index count) {
+      const Matrix sums(set.count, count);
+      for (Index i = 0; i < count; ++i) {
+        const SparseColumn column = chosen.line(known + first + i);
+        for (Index j = 0; j < set.count; ++j)
+          sums(j, i) = -offsets_[set[known + first + i]] * offsets_[set[j]];
+        for (Index k = 0; k < column.count; ++k)
+          add_line(sums.column(i), column.values[k], by_rows.line(column.rows[k]));
+      }
+      transpose_into(out.row_range(first, count), sums);
+    });
+  }
+
+  void sweep(Subset set, const Penalty* penalties, double* u, double* residual) const override {
+    // The true residual is `residual + pending * ones`, which has no part along the ones.
+    double pending = 0;
+    for (Index i = 0; i < set.count; ++i) {
+      const SparseColumn column = columns_.line(set[i]);
+      const double offset = offsets_[set[i]];
+      const double next = penalties[i].minimiser(line_product(column, residual, u[i] + pending * offset));
+      if (next == u[i]) continue;
+      add_line(residual, u[i] - next, column);
+      pending += (next - u[i]) * offset;
+      u[i] = next;
+    }
+    if (pending != 0) add_multiple(residual, pending, ones_.data(), rows);
+  }
+
+ private:
+  double entries_in(Subset set) const {
+    if (set.list == nullptr)
+      return double(columns_.starts[set.first + set.count] - columns_.starts[set.first]);
+    Index total = 0;
+    for (Index i = 0; i < set.count; ++i) total += columns_.line(set[i]).count;
+    return double(total);
+  }
+
+  /// The targets and the ones are stored as full columns after X's.
+  void normalise(const Compressed& x, const Dataset& data, const Selection& selection) {
+    const Index table_rows = data.y.rows, count = features + targets;
+    const Matrix y(table_rows, targets);
+    load_block(data.y, {0, table_rows}, y);
+    Array<Position> every_row(table_rows);
+    std::iota(every_row.begin(), every_row.end(), 0);
+    const auto for_each_column = [&](const auto& body) {
+      const LineRuns runs(x);
+      parallel_for(targets + runs.count(), 32.0 * (x.entries() + targets * table_rows), [&](Index task) {
+        if (task < targets)
+          return body(features + task, SparseColumn{every_row.data(), y.column(task), table_rows});
+        for (Index j = runs.start(task - targets); j < runs.start(task - targets + 1); ++j)
+          body(j, x.line(j));
+      });
+    };
+
+    Array<Spread> spreads(count);
+    Indices lengths(count + 1, rows);
+    norm.resize(count), mean.resize(count), deviation.resize(count), offsets_.resize(count + 1);
+    const auto is_shifted = [&](const Spread& spread) {
+      return intercept && std::abs(spread.mean) > max_offset * spread.deviation;
+    };
+    const auto scaled_norm = [&](const Spread& spread) {
+      return std::sqrt(total_weight * (square(spread.deviation) + (intercept ? 0 : square(spread.mean))));
+    };
+    for_each_column([&](Index j, SparseColumn column) {
+      const Spread& spread = spreads[j] = spread_of(column, selection);
+      mean[j] = spread.mean / spread.scale, deviation[j] = spread.deviation / spread.scale;
+      norm[j] = scaled_norm(spread) / spread.scale;
+      lengths[j] = norm[j] == 0 ? 0 : is_shifted(spread) ? rows : spread.count;
+    });
+
+    columns_ = Compressed::with_lengths(lengths, rows);
+    ones_.resize(rows);
+    const double ones_unit = 1 / std::sqrt(total_weight);
+    for (Index row = 0; row < rows; ++row) ones_[row] = selection.root(row) * ones_unit;
+    std::copy_n(ones_.data(), rows, columns_.values + columns_.starts[count]);
+    std::copy_n(every_row.data(), rows, columns_.positions + columns_.starts[count]);
+    for_each_column([&](Index j, SparseColumn column) {
+      if (lengths[j] == 0) return;
+      const Spread spread = spreads[j];
+      const double unit = 1 / scaled_norm(spread);
+      Position* positions = columns_.positions + columns_.starts[j];
+      double* values = columns_.values + columns_.starts[j];
+      if (is_shifted(spread)) {
+        for (Index row = 0; row < rows; ++row)
+          positions[row] = Position(row), values[row] = -spread.mean * selection.root(row) * unit;
+        selection.for_each(column, [&](Position row, double value, double root) {
+          values[row] = (value * spread.scale - spread.mean) * root * unit;
+        });
+        offsets_[j] = dot(values, ones_.data(), rows);
+      } else {
+        selection.for_each(column, [&](Position row, double value, double root) {
+          *positions++ = row, *values++ = value * spread.scale * root * unit;
+        });
+        if (intercept) offsets_[j] = spread.mean * unit / ones_unit;
+      }
+    });
+  }
+
+  Compressed columns_;
+  Vector offsets_, ones_;
+};
+
+}  // namespace
+
+DesignOfRows sparse_designs(const SparseMatrix& x, const Dataset& data) {
+  const Compressed& columns = x.by_columns();
+  if (!(squared_norm(columns.values, columns.entries()) < infinity)) x.check_finite();
+  find_missing(data);
+  return [&columns, &data](const Indices* rows) -> std::unique_ptr<Design> {
+    Dataset part = data;
+    if (rows != nullptr) part.rows = {0, length(*rows), rows->data()};
+    const Census census(part);
+    if (census.present == 0) return nullptr;
+    return std::make_unique<SparseDesign>(columns, part, census);
+  };
+}
+
+}  // namespace fastls

@@ -1,0 +1,13 @@
+/// A sparse X as the penalised solvers see it.
+#pragma once
+
+#include "fastls/iterative/design.hpp"
+#include "fastls/sparse/sparse_matrix.hpp"
+
+namespace fastls {
+
+/// `data` has everything but X, and both must outlive the result. Each design holds a copy of its
+/// rows' entries. Throws BadValue.
+DesignOfRows sparse_designs(const SparseMatrix& x, const Dataset& data);
+
+}  // namespace fastls

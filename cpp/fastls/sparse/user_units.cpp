@@ -1,0 +1,152 @@
+#include "fastls/sparse/user_units.hpp"
+
+#include <cmath>
+
+#include "fastls/core/products.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/solve/direct.hpp"
+
+namespace fastls {
+namespace {
+
+// Each heavy column is one more target. Below the ratio, leaving it in costs fewer steps than that.
+constexpr Index max_heavy = 31;
+constexpr double heavy_ratio = 256;
+
+// A charge this small changes no digit that LSMR has, and keeps its errors from being fitted.
+constexpr double least_charge = 1e-7;
+
+struct Evened {
+  ScaledDesign design;
+  Indices heavy;
+  Vector shrinkage;  // Of each heavy column.
+};
+
+Evened even_out(const WorkingProblem& problem, const Indices& features, Vector rows) {
+  Evened evened{{problem, std::move(rows), Vector(problem.features()), {}}, {}, {}};
+  if (features.empty()) return evened;
+  Vector sizes;
+  for (const Index j : features) sizes.push_back(user_size(problem, j));
+  const auto reference_place = sizes.begin() + std::min(max_heavy, length(sizes) / 2);
+  std::nth_element(sizes.begin(), reference_place, sizes.end(), std::greater<>());
+  const double reference = *reference_place;
+  for (const Index j : features) {
+    const double size = user_size(problem, j);
+    const bool heavy = size > heavy_ratio * reference;
+    evened.design.columns[j] =
+        1 / (problem.coordinates.scale[problem.feature_column(j)] * (heavy ? size : reference));
+    if (heavy) evened.heavy.push_back(j), evened.shrinkage.push_back(reference / size);
+  }
+  return evened;
+}
+
+Matrix dense_fit(View x, View y) {
+  const Dataset data{Table::of(x), Table::of(y), {0, x.rows}, {}};
+  return solve_direct(data, Census(data), {}).coef;
+}
+
+/// A column of size 1/e is the same as two copies, of sizes 1 and sqrt(1/e^2 - 1). If the second has
+/// the coefficient t, the others' are those for the target less t times those for the column itself.
+/// So t minimises a small quadratic. `solved` has the targets' coefficients and then the columns'.
+Matrix discharge(const Evened& evened, View right_sides, View solved, double damping) {
+  const Index heavy = length(evened.heavy), targets = solved.cols - heavy, p = solved.rows;
+  const Index residual_rows = damping > 0 ? right_sides.rows : 0;
+  const Matrix costs = Matrix::zeros(p + residual_rows + heavy, solved.cols);
+  costs.row_range(0, p).assign(solved);
+  if (damping > 0) {
+    const Matrix residuals = evened.design.times(solved, right_sides);
+    for (Index t = 0; t < costs.cols; ++t)
+      add_multiple(&costs(p, t), 1 / damping, residuals.column(t), residual_rows);
+  }
+  for (Index i = 0; i < heavy; ++i) {
+    const double shrinkage = std::max(evened.shrinkage[i], least_charge);
+    costs(p + residual_rows + i, targets + i) = shrinkage / std::sqrt(1 - square(shrinkage));
+  }
+  const Matrix extra = dense_fit(costs.column_range(targets, heavy), costs.column_range(0, targets));
+  Matrix z = Matrix::copy_of(solved.column_range(0, targets));
+  add_product(z, -1, solved.column_range(targets, heavy), extra);
+
+  // Heavy columns that depend on each other share their part by size, which the least charge has blurred.
+  const Matrix columns = Matrix::copy_of(right_sides.column_range(targets, heavy)),
+               part = Matrix::zeros(columns.rows, targets);
+  for (Index t = 0; t < targets; ++t) {
+    for (Index i = 0; i < heavy; ++i)
+      add_multiple(part.column(t), z(evened.heavy[i], t) + extra(i, t), columns.column(i), columns.rows);
+  }
+  for (Index i = 0; i < heavy; ++i) multiply(columns.column(i), 1 / evened.shrinkage[i], columns.rows);
+  const Matrix shares = dense_fit(columns, part);
+  for (Index t = 0; t < targets; ++t) {
+    for (Index i = 0; i < heavy; ++i) z(evened.heavy[i], t) = shares(i, t) / evened.shrinkage[i];
+  }
+  return z;
+}
+
+/// What gives each row of the design a norm of about 1.
+Vector row_factors(const ScaledDesign& design) {
+  const WorkingProblem& problem = design.problem;
+  double mean_squares = 0;
+  for (Index j = 0; j < problem.features(); ++j)
+    mean_squares += square(design.means()[j] * design.columns[j]);
+  Vector factors(problem.rows());
+  LineRuns(problem.x).for_each([&](Index, Index first, Index end) {
+    for (Index i = first; i < end; ++i) {
+      const SparseColumn row = problem.x.line(i);
+      double squares = mean_squares;
+      for (Index k = 0; k < row.count; ++k) squares += square(row.values[k] * design.columns[row.rows[k]]);
+      factors[i] = squares > 0 ? 1 / std::sqrt(squares) : 0;
+    }
+  });
+  return factors;
+}
+
+LsmrResult solve_evened(const Evened& evened, View targets, double damping, const LsmrLimits& limits) {
+  const ScaledDesign& design = evened.design;
+  const Index heavy = length(evened.heavy), p = design.problem.features();
+  LsmrResult result;
+  if (heavy == 0) {
+    result = lsmr(design, targets, limits);
+  } else {
+    const Matrix picks = Matrix::zeros(p, heavy), right_sides(targets.rows, targets.cols + heavy);
+    for (Index i = 0; i < heavy; ++i) picks(evened.heavy[i], i) = 1;
+    right_sides.column_range(0, targets.cols).assign(targets);
+    right_sides.column_range(targets.cols, heavy).assign(design.times(picks));
+    result = lsmr(design, right_sides, limits);
+    result.z = discharge(evened, right_sides, result.z, damping);
+    result.converged.assign(targets.cols, result.all_converged());
+    result.steps.resize(targets.cols);
+  }
+  for (Index t = 0; t < targets.cols; ++t) {
+    for (Index j = 0; j < p; ++j) result.z(j, t) *= design.columns[j];
+  }
+  return result;
+}
+
+}  // namespace
+
+LsmrResult solve_in_user_units(const WorkingProblem& problem, const Indices& features, Vector rows,
+                               View targets, const LsmrLimits& limits) {
+  Evened evened = even_out(problem, features, std::move(rows));
+  double damping = 0;
+  if (!problem.penalty.empty()) {
+    for (const Index j : features)
+      damping =
+          std::max(damping, std::sqrt(problem.penalty[problem.feature_column(j)]) * evened.design.columns[j]);
+    evened.design.damping.assign(problem.features(), damping);
+  }
+  return solve_evened(evened, targets, damping, limits);
+}
+
+LsmrResult project_on_row_space(const WorkingProblem& problem, const Indices& features, View w,
+                                LsmrLimits limits) {
+  // The equations can all be met, so their weights may be whatever converges fastest.
+  Evened evened = even_out(problem, features, {});
+  evened.design.rows = row_factors(evened.design);
+  limits.watch_noise = false;
+  const Matrix z = Matrix::zeros(w.rows, w.cols);
+  for (Index t = 0; t < w.cols; ++t) {
+    for (const Index j : features) z(j, t) = w(j, t) / evened.design.columns[j];
+  }
+  return solve_evened(evened, evened.design.times(z), 0, limits);
+}
+
+}  // namespace fastls

@@ -1,0 +1,50 @@
+/// A sparse regression in the coordinates that the solvers share.
+///
+/// Centring would fill X, so the solvers subtract the means as they go. That loses the digits of a
+/// column which lies far from 0, such as a timestamp. But such a column is nearly full, so it is shifted.
+#pragma once
+
+#include "fastls/solve/basis.hpp"
+#include "fastls/solve/ridge_penalty.hpp"
+#include "fastls/solve/solution.hpp"
+#include "fastls/sparse/sparse_matrix.hpp"
+
+namespace fastls {
+
+// A mean of up to this many deviations costs the solvers less than two digits.
+inline constexpr double max_offset = 4;
+
+/// The power of 2 that keeps the squares of values of this size in range: 1 for all but extreme sizes.
+double scale_for(double size);
+
+/// Leaves out rows of weight 0 and empty columns, and copies X only if something about it changes.
+struct WorkingProblem {
+  /// `data` has everything but X. The census must have rows. Throws BadValue.
+  WorkingProblem(const SparseMatrix& matrix, const Dataset& data, const Census& census, double l2);
+
+  Index rows() const { return x.lines; }
+  Index features() const { return x.width; }
+  Index targets() const { return y.cols; }
+  /// The tile columns of a feature and of a target.
+  Index feature_column(Index feature) const { return coordinates.first_feature() + feature; }
+  Index target_column(Index target) const { return coordinates.predictors + target; }
+  double weight(Index row) const { return weights.empty() ? 1 : weights[row]; }
+
+  /// Gives each of the user's columns a coefficient, from one for each feature.
+  Matrix restore_columns(View coefficients) const;
+
+  Compressed x;    // By rows; scaled and shifted, but not weighted.
+  Matrix y;        // The same.
+  Vector weights;  // Scaled. Empty if all are 1.
+  Indices kept;    // The user's column for each feature.
+  Index user_columns;
+  Coordinates coordinates;
+  Vector counts;  // Of each feature's entries.
+  // For each tile column:
+  Vector mean;     // What the shift left of it; 0 without an intercept.
+  Vector norm;     // Weighted and centred, without the penalty. 0 if it is constant, to its precision.
+  Vector penalty;  // Empty if there is none.
+  ColumnSizes sizes;
+};
+
+}  // namespace fastls
