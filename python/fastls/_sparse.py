@@ -11,7 +11,7 @@ from ._fit import Fit
 from ._methods import ConvergenceWarning, report_convergence
 from ._options import as_options
 from ._problem import Problem, as_problem, explain_bad_value
-from ._sparse_arrays import SparseArrays, as_sparse_arrays, is_sparse
+from ._sparse_arrays import SparseArrays, as_sparse_arrays, is_sparse, shape_only
 
 _SUPPORTED = ("l2",)
 _DEFAULTS = {"method": "auto", "missing": "raise", "standardize": False}
@@ -59,7 +59,7 @@ def _as_sparse_problem(X: Any, y: Any, weights: object, intercept: object) -> tu
     """The problem's X has only the shape."""
     arrays = as_sparse_arrays(X)
     targets = y.toarray() if is_sparse(y) else y
-    problem = as_problem(np.broadcast_to(False, X.shape), targets, weights, intercept, "raise")
+    problem = as_problem(shape_only(X), targets, weights, intercept, "raise")
     problem.check_single()
     return arrays, problem
 

@@ -30,6 +30,11 @@ def is_sparse(value: object) -> bool:
     return module is not None and bool(module.issparse(value))
 
 
+def shape_only(X: Any) -> Numbers:
+    """An array that takes no memory, to stand for X where shapes are checked."""
+    return np.broadcast_to(False, X.shape)
+
+
 def as_sparse_arrays(X: Any) -> SparseArrays:
     """A 1-D X is one column."""
     if X.ndim > 2:
