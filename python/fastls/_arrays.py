@@ -18,7 +18,7 @@ def as_numbers(name: str, value: object) -> Numbers:
     if type(value) is np.ndarray and value.dtype in _READABLE and value.dtype.byteorder in "=|":
         return value
     try:
-        array = np.asanyarray(value)
+        array = np.asanyarray(_keeping_masks(value))
     except ValueError as error:
         raise ValueError(f"{name} is not rectangular: its rows must all have the same length.") from error
     mask = getattr(array, "mask", False)
@@ -34,6 +34,21 @@ def place(index: tuple[int, ...]) -> str:
     if len(index) > 2:
         return f"index {index}"
     return ", ".join(f"{axis} {position}" for axis, position in zip(("row", "column"), index, strict=False))
+
+
+def _keeping_masks(value: Any) -> Any:
+    """NumPy reads through the masks of arrays that stand in a list, at any depth."""
+    if not isinstance(value, list | tuple) or not value:
+        return value
+    kinds = set(map(type, value))
+    # Lists of numbers, the common case, are not searched row by row.
+    if not kinds.isdisjoint((list, tuple)) and np.ndim(value[0]) > 1:
+        value = [_keeping_masks(item) for item in value]
+        kinds = set(map(type, value))
+    if not any(issubclass(kind, np.ndarray) and hasattr(kind, "mask") for kind in kinds):
+        return value
+    masks = [np.broadcast_to(getattr(item, "mask", False), np.shape(item)) for item in value]
+    return np.ma.MaskedArray(np.array([np.asarray(item) for item in value]), np.array(masks))
 
 
 def _convert(name: str, array: Numbers) -> Numbers:

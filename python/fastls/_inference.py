@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._arrays import Floats
 from ._covariance import describe
@@ -80,7 +81,7 @@ class Inference(Result):
 
     def conf_int(self, level: float = 0.95) -> Floats:
         """Return confidence intervals for the parameters, with a last axis of (lower, upper)."""
-        margin = self._per_parameter(self._quantile(level)) * self.stderr
+        margin = self._per_parameter(_quantile(level, self.df_resid)) * self.stderr
         return np.stack([self.params - margin, self.params + margin], axis=-1)
 
     def predict_interval(self, X: Any, level: float = 0.95, *, by: Any = None) -> Floats:
@@ -89,7 +90,8 @@ class Inference(Result):
         `X` and `by` are as in `Fit.predict`. If the design's columns were dependent, a row that breaks
         their relation gets NaN.
         """
-        margin = np.reshape(self._quantile(level), self._sigma.shape) * self._sigma
+        # The new row's own error dominates, so clusters do not change the degrees of freedom.
+        margin = _quantile(level, np.reshape(self._fit.nobs, self._rank.shape) - self._rank) * self._sigma
         centre = self._fit.predict(X, by)
         # A constant for each fit reaches that fit's rows as the prediction of an intercept alone.
         constants = np.zeros((*margin.shape, len(self.names) + (not self._intercept)))
@@ -127,12 +129,6 @@ class Inference(Result):
     def _part_of_roots(self, null: bool) -> Floats:
         rank = self._rank[..., : self._roots.shape[-3], None, None]
         return np.where((np.arange(self._roots.shape[-1])[:, None] >= rank) == null, self._roots, 0)
-
-    def _quantile(self, level: float) -> Any:
-        if not 0 < as_size("level", level) < 1:
-            raise ValueError(f"level must be between 0 and 1, such as 0.95, but is {level}.")
-        distinct, places = np.unique(self.df_resid, return_inverse=True)
-        return -_special().stdtrit(distinct, (1 - level) / 2)[places].reshape(np.shape(self.df_resid))
 
     def _products(self, vectors: Floats, X: Any, by: Any, intercept: bool) -> Floats:
         """Multiply each row of X by its fit's vectors of parameters, which `predict` takes for targets."""
@@ -188,7 +184,14 @@ def attach_inference(fields: dict[str, Any], cov: object, intercept: bool, flat:
     )
 
 
-def _read_only(array: Any) -> Any:
+def _quantile(level: float, freedom: Any) -> Any:
+    if not 0 < as_size("level", level) < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, but is {level}.")
+    distinct, places = np.unique(freedom, return_inverse=True)
+    return -_special().stdtrit(distinct, (1 - level) / 2)[places].reshape(np.shape(freedom))
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
     array.setflags(write=False)
     return array
 
