@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from ._problem import as_operand
 from ._pieces import check_width
+from ._problem import as_operand
 
 
 def is_dask(value: object) -> bool:

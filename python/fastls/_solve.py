@@ -14,6 +14,8 @@ from ._many import solve_many
 from ._methods import divergence_error, report_convergence
 from ._options import Bounds, Method, as_options
 from ._problem import Problem, as_problem
+from ._sparse import solve_sparse
+from ._sparse_arrays import is_sparse
 
 # Defaults are recognised by identity, which is quick and safe whatever was passed.
 _AUTO: Method = "auto"
@@ -51,6 +53,7 @@ def solve(
     X : array_like of shape (n, p), (n,) or (..., n, p)
         Of any real dtype and layout. It is read in place and never modified. Leading
         dimensions make a stack of problems, and broadcast with those of y and `weights`.
+        It may also be a pandas, polars or Arrow frame, a SciPy sparse matrix, or a Dask collection.
     y : array_like of shape (..., n) or (..., n, k)
         One target or, if it has as many dimensions as X, k that are fitted separately.
     method : {"auto", "cholesky", "qr", "svd", "gd", "admm"}, GD or ADMM
@@ -121,23 +124,23 @@ def solve(
     except _core.BadValue as bad:
         raise as_problem(X, y, weights, intercept, missing).explain(bad) from None
 
+    settings = {
+        "method": method,
+        "l1": l1,
+        "l2": l2,
+        "penalty_factor": penalty_factor,
+        "standardize": standardize,
+        "bounds": bounds,
+        "rcond": rcond,
+        "tol": tol,
+        "max_iter": max_iter,
+        "init": init,
+    }
+    if is_sparse(X):
+        return solve_sparse(X, y, weights, intercept, by=by, missing=missing, cov=cov, **settings)
     problem = as_problem(X, y, weights, intercept, missing)
     batch = as_batch(problem, by)
-    options = as_options(
-        problem.features,
-        batch.targets,
-        batch.leading,
-        method=method,
-        l1=l1,
-        l2=l2,
-        penalty_factor=penalty_factor,
-        standardize=standardize,
-        bounds=bounds,
-        rcond=rcond,
-        tol=tol,
-        max_iter=max_iter,
-        init=init,
-    )
+    options = as_options(problem.features, batch.targets, batch.leading, **settings)
     if cov is not None:
         request_covariance(cov, options, problem)
     if batch.is_single:

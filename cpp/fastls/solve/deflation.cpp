@@ -34,12 +34,13 @@ std::optional<DualProblem> deflate(View a, const DualProblem& problem, const Ind
   if (qr.rank() < count || count >= n) return {};
   const Matrix lower = qr.lower();
   const auto column_of = [&](Index pivot) { return heavy[qr.order()[pivot] - first]; };
-  double heavy_noise = 0;
+  double heavy_noise = 0, leak = 0;
   for (Index i = first; i < count; ++i) {
     // A column's own noise counts, and so does that of the columns taken out of it.
     const double norm = std::sqrt(squared_norm(a.column(column_of(i)), n));
     heavy_noise = std::max(heavy_noise, noise[column_of(i)] / norm);
-    if (std::abs(lower(i, i)) <= 16 * heavy_noise * norm) return {};
+    leak = std::max(leak, heavy_noise * norm / std::abs(lower(i, i)));
+    if (!(leak < 1.0 / 16)) return {};
   }
 
   for (const Index j : heavy) std::fill_n(a.column(j), n, 0.0);
@@ -65,7 +66,8 @@ std::optional<DualProblem> deflate(View a, const DualProblem& problem, const Ind
   }
   DualProblem deflated{Table::of(a.row_range(first, n - first)), nullptr, 1,
                        Matrix::copy_of(y.row_range(first, n - first))};
-  deflated.precision = std::sqrt(light_noise / light_squares);
+  // Rotation may leave nothing of a row but rounding, to which the heavy columns' adds by turning it.
+  deflated.min_noise = (std::sqrt(light_noise) + leak * std::sqrt(light_squares)) / std::sqrt(double(n));
   return deflated;
 }
 

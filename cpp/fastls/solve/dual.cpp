@@ -89,7 +89,8 @@ class DualSolver {
   }
 
   double noise(Index row) const {
-    return problem_.precision * (std::sqrt(squares_[row]) +
+    return problem_.min_noise +
+           problem_.precision * (std::sqrt(squares_[row]) +
                                  (is_centred() ? problem_.offset * std::abs(problem_.centring[row]) : 0));
   }
 

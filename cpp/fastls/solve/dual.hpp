@@ -18,8 +18,8 @@ struct DualProblem {
   double l2 = 0;
   /// Of norm 1, and orthogonal to y and to A's columns, as centring makes them. Empty if none is.
   Vector centring;
-  /// The rounding in row i has a norm of precision * (|row i| + offset * |centring[i]|).
-  double precision = 0, offset = 0;
+  /// The rounding in row i has a norm of precision * (|row i| + offset * |centring[i]|) + min_noise.
+  double precision = 0, offset = 0, min_noise = 0;
   bool may_use_gram = true, may_use_triangle = true, may_use_svd = true;
 };
 

@@ -106,6 +106,35 @@ class GradedRows {
   Matrix rows_;
 };
 
+/// `levelled` with the triangle of `qr`, which has all of its independent columns.
+Factorization regrade(const Factorization& levelled, const GradedRows& graded, const PivotedQr& qr,
+                      double lightest_root) {
+  const Basis& basis = levelled.basis;
+  const Index rank = basis.rank(), predictors = basis.predictors(), targets = length(basis.leftover);
+  Factorization result{
+      Method::qr,
+      {},
+      levelled.sizes,
+      {basis.order, Matrix::zeros(predictors + targets, rank), Vector(targets), basis.extremes}};
+  for (ColumnSize& size : result.sizes) {
+    for (double* norm : {&size.norm, &size.centred, &size.bound, &size.noise}) *norm *= lightest_root;
+  }
+  const Matrix lower = qr.lower(),
+               relations = Matrix::copy_of(basis.lower.row_range(rank, basis.dependents()));
+  solve_lower_transposed_rows(basis.triangle(), relations);
+  const View target = result.basis.lower;
+  for (Index i = 0; i < rank; ++i) {
+    const Index source = qr.order()[i];
+    result.basis.order[i] = basis.order[source];
+    for (Index j = 0; j <= i; ++j) {
+      target(i, j) = lower(i, j) * graded.unit(source);
+      add_multiple(target.column(j) + rank, target(i, j), relations.column(source), relations.rows);
+    }
+  }
+  target.row_range(predictors, targets).assign(lower.row_range(rank, targets));
+  return result;
+}
+
 }  // namespace
 
 std::optional<Solution> solve_barely_penalised(const Coordinates& coordinates, const Triangle& data,
@@ -120,11 +149,12 @@ std::optional<Solution> solve_barely_penalised(const Coordinates& coordinates, c
   return solve_graded(coordinates, std::move(bands), penalised);
 }
 
-Solution solve_graded(const Packer& packer, const Factorization& weighted) {
-  return solve_graded(packer.coordinates, summarise_bands(packer), weighted);
+Solution solve_graded(const Packer& packer, const Factorization& weighted, Factorization* kept) {
+  return solve_graded(packer.coordinates, summarise_bands(packer), weighted, kept);
 }
 
-Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const Factorization& weighted) {
+Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const Factorization& weighted,
+                      Factorization* kept) {
   const Index predictors = coordinates.predictors, targets = coordinates.targets;
   const Vector& penalty = weighted.penalty;
   Vector squares(targets);
@@ -150,6 +180,7 @@ Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const F
   const Band penalised{Matrix::zeros(penalty_rows, coordinates.columns()), 1};
   for (Index j = 0; j < penalty_rows; ++j) penalised.rows(j, j) = std::sqrt(penalty[j]);
   const PivotedQr qr = graded.factor(penalised, 0);
+  if (kept != nullptr && qr.rank() == rank) *kept = regrade(levelled, graded, qr, bands.back().root);
   const Matrix lower = qr.lower();
   const Matrix solved = Matrix::copy_of(lower.row_range(rank, targets));
   solve_lower_transposed_rows(lower.row_range(0, qr.rank()), solved);

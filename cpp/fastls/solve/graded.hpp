@@ -36,8 +36,10 @@ struct Band {
   double root;  // Of about its heaviest weight.
 };
 
-/// From bands that are at hand, the heaviest first.
-Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const Factorization& weighted);
+/// From bands that are at hand, the heaviest first. If `kept` is set, it receives the triangle of the
+/// weighted rows, with the sizes and condition of rows that all have the lightest band's weight.
+Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const Factorization& weighted,
+                      Factorization* kept = nullptr);
 
 /// A tiny penalty on a singular design is graded too: beside it, the rounding in the null space passes
 /// for data. Gives nothing unless that is so. `data` is the triangle before `penalised` took the penalty.
@@ -46,6 +48,6 @@ std::optional<Solution> solve_barely_penalised(const Coordinates& coordinates, c
 
 /// Reads the rows once more. `weighted` is the ordinary factorisation, of which this keeps the
 /// method, penalty and sizes.
-Solution solve_graded(const Packer& packer, const Factorization& weighted);
+Solution solve_graded(const Packer& packer, const Factorization& weighted, Factorization* kept = nullptr);
 
 }  // namespace fastls
