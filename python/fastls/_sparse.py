@@ -14,7 +14,7 @@ from ._problem import Problem, as_problem, explain_bad_value
 from ._sparse_arrays import SparseArrays, as_sparse_arrays, is_sparse, shape_only
 
 _SUPPORTED = ("l2",)
-_DEFAULTS = {"method": "auto", "missing": "raise", "standardize": False}
+_DEFAULTS = {"method": "auto", "missing": "raise", "standardize": False, "l1": 0.0}
 _NAN_ADVICE = "Remove such rows: a sparse X takes no missing values."
 
 
@@ -47,7 +47,7 @@ def fit_sparse(X: object, y: object, weights: object, intercept: object, options
 def _check_supported(given: dict[str, Any]) -> None:
     for name, value in given.items():
         default = _DEFAULTS.get(name)
-        is_default = value is default or (isinstance(value, str | np.bool_) and value == default)
+        is_default = value is default or (isinstance(value, str | float | np.bool_) and value == default)
         if name not in _SUPPORTED and not is_default:
             raise ValueError(
                 f"{name} does not go with a sparse X, which takes intercept, weights, l1 and l2. "
