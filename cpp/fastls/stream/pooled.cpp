@@ -4,6 +4,8 @@
 
 #include "fastls/core/vectors.hpp"
 #include "fastls/inference/classical.hpp"
+#include "fastls/iterative/penalised.hpp"
+#include "fastls/iterative/summary_design.hpp"
 #include "fastls/solve/graded.hpp"
 #include "fastls/solve/ridge_penalty.hpp"
 
@@ -117,7 +119,14 @@ bool has_constant_column(const Piece& merged, const Vector& norms) {
 
 }  // namespace
 
+std::unique_ptr<Design> pooled_design(const Pieces& pieces, bool intercept) {
+  const Piece merged = merge(pieces.bands);
+  return summary_design(merged.coordinates, triangle_in(merged.coordinates, merged), pieces.nobs,
+                        square(merged.lower(0, 0)), intercept);
+}
+
 Solution solve_pooled(const Pieces& pieces, bool intercept, const Options& options) {
+  if (options.is_iterative()) return solve_penalised(*pooled_design(pieces, intercept), options);
   const Piece merged = merge(pieces.bands);
   const Vector norms = centred_norms(merged);
   Vector deviations = norms;

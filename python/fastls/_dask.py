@@ -1,0 +1,40 @@
+"""`solve` and `path` on Dask arrays and frames."""
+
+import math
+from typing import Any
+
+from ._accumulator import Accumulator, summary_options
+from ._dask_input import columns_of
+from ._fit import Fit
+
+
+def solve_dask(
+    X: Any, y: Any, weights: Any, intercept: Any, *, by: object, missing: object, cov: Any, **settings: Any
+) -> Fit:
+    """`settings` are the keywords of `as_options`. They are checked before any chunk is computed."""
+    _refuse_others(missing, by, settings)
+    features, targets = columns_of(X, y, weights)
+    if not math.isnan(features + (targets or 0)):
+        summary_options(features, targets, cov, **settings)
+    total = Accumulator(intercept).update(X, y, weights)
+    columns = total._rows().columns
+    return total._fit(summary_options(columns.features, columns.targets, cov, **settings), cov, stacklevel=5)
+
+
+def _refuse_others(missing: object, by: object, settings: dict[str, Any]) -> None:
+    method = settings.get("method", "auto")
+    given = {
+        "method": not isinstance(method, str) or method != "auto",
+        "missing": not isinstance(missing, str) or missing != "raise",
+        "by": by is not None,
+        "rcond": settings.get("rcond") is not None,
+    }
+    for name, is_given in given.items():
+        if is_given:
+            advice = (
+                "Drop the rows in Dask first, as with dropna()." if name == "missing" else "Leave it out."
+            )
+            raise ValueError(
+                f"{name} does not go with a Dask X, which takes intercept, weights, the penalties, bounds "
+                f'and cov="classical". {advice}'
+            )
