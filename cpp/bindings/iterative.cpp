@@ -1,7 +1,132 @@
-#include <pybind11/pybind11.h>
+#include "bindings/iterative.hpp"
+
+#include <numeric>
+
+#include "bindings/options.hpp"
+#include "bindings/runtime.hpp"
+#include "fastls/iterative/validation.hpp"
 
 namespace fastls::bindings {
+namespace {
 
-void bind_iterative(pybind11::module_&) {}
+using Groups = Array<std::unique_ptr<Folds>>;
+
+Indices indices_of(py::handle source) {
+  const auto array = source.cast<py::array_t<Index, py::array::c_style>>();
+  return {array.data(), array.data() + array.size()};
+}
+
+PathRequest request_from(const py::dict& settings) {
+  PathRequest request;
+  request.options = options_from(settings["options"]);
+  if (settings.contains("strengths")) {
+    const Matrix given = to_matrix(settings["strengths"]);
+    for (Index i = 0; i < given.rows; ++i) request.strengths.push_back({given(i, 0), given(i, 1)});
+  } else {
+    request.grid.l1_ratio = settings["l1_ratio"].cast<double>(),
+    request.grid.count = settings["count"].cast<Index>();
+  }
+  request.leave_one_out = settings.contains("loo"), request.keep_residuals = settings.contains("residuals");
+  request.plan.partition = settings.contains("partition");
+  if (settings.contains("contiguous")) request.plan.contiguous = settings["contiguous"].cast<Index>();
+  for (const py::handle pair :
+       settings.contains("splits") ? settings["splits"].cast<py::list>() : py::list()) {
+    Split& split = request.plan.splits.emplace_back(Split{indices_of(pair[py::int_(1)]), {}});
+    if (const py::object training = pair[py::int_(0)]; !training.is_none())
+      split.training = indices_of(training);
+  }
+  if (settings.contains("progress")) {
+    request.progress = [report = py::object(settings["progress"]).ptr()](Index done, Index total) {
+      const py::gil_scoped_acquire locked;
+      py::handle{report}(done, total);
+    };
+  }
+  return request;
+}
+
+py::dict fields_of(const PathResult& result) {
+  const Index points = length(result.strengths), targets = length(result.targets), features = result.features;
+  py::dict fields;
+  const auto set = [&](const char* name, auto entry) {
+    py::array_t<decltype(entry(result.targets[0], 0))> array({points, targets});
+    auto* out = array.mutable_data();
+    for (Index s = 0; s < points; ++s) {
+      for (const TargetPath& path : result.targets) *out++ = entry(path, s);
+    }
+    fields[name] = array;
+  };
+  const auto set_member = [&](const char* name, auto member) {
+    set(name, [member](const TargetPath& path, Index s) { return path.points[s].*member; });
+  };
+  set_member("intercept", &Point::intercept), set_member("rss", &Point::rss), set_member("r2", &Point::r2);
+  set_member("optimality", &Point::optimality), set_member("n_iter", &Point::n_iter);
+  set("status", [](const TargetPath& path, Index s) { return std::int8_t(path.points[s].status); });
+  set("nobs", [](const TargetPath& path, Index) { return path.nobs; });
+  if (targets == 0 || !result.targets[0].errors.empty()) {
+    set("errors", [](const TargetPath& path, Index s) { return path.errors[s]; });
+    set("spreads", [](const TargetPath& path, Index s) { return path.spreads[s]; });
+    set("error_unit", [](const TargetPath& path, Index) { return path.error_unit; });
+    py::list details;
+    for (const TargetPath& path : result.targets)
+      details.append(py::array_t<double>(length(path.details), path.details.data()));
+    fields["details"] = details;
+  }
+
+  // NumPy's zeros take no time, and no memory until they are written.
+  py::array coef = py::module_::import("numpy").attr("zeros")(py::make_tuple(points, features, targets));
+  py::array_t<double> l1(points), l2(points);
+  py::tuple methods(points);
+  double* out = static_cast<double*>(coef.mutable_data());
+  for (Index s = 0; s < points; ++s) {
+    l1.mutable_data()[s] = result.strengths[s].l1, l2.mutable_data()[s] = result.strengths[s].l2;
+    methods[s] = method_names[targets > 0 ? int(result.targets[0].points[s].method) : 0];
+    for (Index t = 0; t < targets; ++t) {
+      const Sparse& found = result.targets[t].points[s].coef;
+      for (Index i = 0; i < length(found.support); ++i)
+        out[(s * features + found.support[i]) * targets + t] = found.values[i];
+    }
+  }
+  fields["coef"] = coef, fields["l1"] = l1, fields["l2"] = l2, fields["methods"] = methods;
+  if (const Point& worst = result.worst_in_folds; worst.status != Status::ok)
+    fields["short_fold"] = py::make_tuple(worst.optimality, worst.n_iter);
+  return fields;
+}
+
+py::dict run(const py::dict& settings, const std::function<Groups(const PathRequest&)>& make_groups) {
+  const PathRequest request = request_from(settings);
+  try {
+    return fields_of(run_released(infinity, [&] {
+      const Groups groups = make_groups(request);
+      for (const auto& group : groups) {
+        if (group->whole() == nullptr) throw MethodFailed{Status::no_rows, 0};
+      }
+      return validate(groups, request);
+    }));
+  } catch (const MethodFailed& failure) {
+    return py::dict(py::arg("status") = int(failure.status), py::arg("stable_step") = failure.stable_step);
+  }
+}
+
+py::dict dense_path(py::handle x, py::handle y, py::handle weights, bool intercept, bool drop_missing,
+                    const py::dict& settings) {
+  const DatasetArgument data(x, y, weights, intercept, drop_missing);
+  return run(settings, [&](const PathRequest& request) { return dense_groups(*data, request); });
+}
+
+}  // namespace
+
+py::dict run_path(const DesignOfRows& design_of, const py::dict& settings) {
+  const Index rows = settings["rows"].cast<Index>();
+  Indices present(settings.contains("contiguous") ? rows : 0);
+  std::iota(present.begin(), present.end(), 0);
+  if (settings.contains("present")) present = indices_of(settings["present"]);
+  return run(settings, [&](const PathRequest& request) {
+    Groups groups;
+    groups.push_back(folds_of(design_of, rows, present, request.plan));
+    return groups;
+  });
+}
+
+void bind_iterative(py::module_& module) { module.def("path", dense_path); }
 
 }  // namespace fastls::bindings

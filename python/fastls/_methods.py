@@ -2,11 +2,13 @@
 
 import math
 import warnings
+from contextvars import ContextVar
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
 from ._fit import Status
 from ._result import Result
@@ -18,6 +20,10 @@ class ConvergenceWarning(UserWarning):
     """An iterative method stopped before `optimality` reached `tol`."""
 
     __module__ = "fastls"
+
+
+warning_category: ContextVar[type[Warning]] = ContextVar("warning_category", default=ConvergenceWarning)
+"""What stopping short warns of. The estimators give scikit-learn's own category."""
 
 
 def as_size(name: str, value: object) -> float:
@@ -127,6 +133,11 @@ class ADMM(Result):
         return {"method": "admm"} | _unless_auto("rho", self.rho, positive=True)
 
 
+def singular_error(method: object) -> LinAlgError:
+    trouble = "singular, wide or too ill-conditioned" if method == "cholesky" else "singular or wide"
+    return LinAlgError(f'X is {trouble} for method="{method}". Use method="auto" or method="svd".')
+
+
 def divergence_error(stable_step: float, options: dict[str, Any]) -> ValueError:
     if "step" not in options:
         return ValueError('Gradient descent diverges with this momentum. Lower it, or use momentum="auto".')
@@ -149,6 +160,6 @@ def report_convergence(fields: dict[str, Any], options: dict[str, Any], stacklev
             f"The {fields['method']} method stopped after {np.max(fields['n_iter'])} iterations with "
             f"optimality {np.max(fields['optimality']):.2g}, above tol={tol:g}. Raise max_iter or tol"
             + (', or use method="auto".' if options["method"] != "auto" else "."),
-            ConvergenceWarning,
+            warning_category.get(),
             stacklevel=stacklevel,
         )

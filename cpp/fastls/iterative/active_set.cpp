@@ -65,7 +65,7 @@ class GramSubproblem final : public Subproblem {
   }
 
   void approach(double goal, Tally& tally) override {
-    if (size() <= max_unswept) return;
+    if (size() <= max_unswept || optimality() <= goal) return;
     constexpr Index max_sweeps = 100;
     for (Index sweeps = 0, calm = 0; sweeps < max_sweeps && calm < 3 && !tally.spent(); ++sweeps) {
       Index changes = 0, free = 0;
@@ -190,7 +190,7 @@ class GramSubproblem final : public Subproblem {
     }
     solve_lower(face_.lower(), solved.data());
     const Vector start = u;
-    face_.descend(std::move(solved), std::move(segments), u.data(), noise());
+    face_.descend(std::move(solved), std::move(segments), u.data(), snap(goal));
     refresh();
     bool changed = before != face_.members();
     for (Index i = 0; i < size() && !changed; ++i) changed = u[i] != start[i] && penalties[i].at_kink(u[i]);

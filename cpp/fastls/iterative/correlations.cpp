@@ -81,6 +81,29 @@ Correlations::Correlations(const Coordinates& coordinates, const Gram& gram, Ind
   }
 }
 
+void describe_with_gram(Design& design, const Correlations& summary, bool intercept) {
+  const Uncentring uncentred = describe(design, summary, intercept);
+  const Index features = design.features;
+  const View gram = design.gram = Matrix(features, features);
+  design.correlations = Matrix(features, design.targets);
+  for (Index j = 0; j < features; ++j) {
+    gram(j, j) = design.norm[j] > 0;
+    for (Index i = j + 1; i < features; ++i) gram(i, j) = uncentred(i, j, summary.lower(i, j));
+    for (Index t = 0; t < design.targets; ++t)
+      design.correlations(j, t) = uncentred(features + t, j, summary.lower(features + t, j));
+  }
+  mirror(gram);
+}
+
+void mirror(View square) {
+  for (Index first = 0; first < square.cols; first += line_doubles) {
+    const Index last = std::min(first + line_doubles, square.cols);
+    for (Index i = first; i < square.rows; ++i) {
+      for (Index j = first; j < std::min(last, i); ++j) square(j, i) = square(i, j);
+    }
+  }
+}
+
 Correlations correlations_of(const Dataset& data, const Census& census) {
   Dataset with_ones = data;
   with_ones.intercept = true;

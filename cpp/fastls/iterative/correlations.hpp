@@ -42,11 +42,17 @@ struct Correlations : Spreads {
   Matrix lower;
 };
 
+/// `describe`, and the products of the columns too.
+void describe_with_gram(Design& design, const Correlations& summary, bool intercept);
+
 /// In one pass. Throws BadValue.
 Correlations correlations_of(const Dataset& data, const Census& census);
 
 /// Of the rows of both, which must share their weight scale. Either may have none.
 Correlations merged(const Correlations& a, const Correlations& b);
+
+/// Copies the lower triangle into the upper.
+void mirror(View square);
 
 inline double reciprocal_or_0(double value) { return value > 0 ? 1 / value : 0; }
 

@@ -8,7 +8,7 @@
 
 namespace fastls {
 
-bool gram_pays(const Dataset& data, const Options& options, Index points) {
+bool gram_pays(const Dataset& data, const Options& options, Index points, Index paths) {
   // A Gram of this many columns takes as long as the few passes of a sparse fit, or the many of a path.
   constexpr Index always = 48, for_one_by_columns = 128, for_one_by_rows = 384, for_path = 1500;
   const Index features = data.x.cols, fits = points * data.y.cols;
@@ -18,7 +18,7 @@ bool gram_pays(const Dataset& data, const Options& options, Index points) {
   const Column first = data.x.column(0);
   const bool by_columns = data.rows.list == nullptr && std::abs(first.stride) <= Index(sizeof(double));
   const Index for_one = by_columns ? for_one_by_columns : for_one_by_rows;
-  return features <= std::min(for_one * fits, for_path * data.y.cols);
+  return features <= std::min(for_one * fits, for_path * data.y.cols) * paths;
 }
 
 std::unique_ptr<Design> dense_design(const Correlations& correlations, bool intercept,
@@ -42,9 +42,11 @@ std::unique_ptr<Design> dense_design(const Correlations& correlations, bool inte
   return design;
 }
 
-std::unique_ptr<Design> dense_design(const Dataset& data, const Census& census, bool by_gram) {
-  if (by_gram) return dense_design(correlations_of(data, census), data.intercept, [&data] { return data; });
-  std::unique_ptr<Design> design = row_design(data, census);
+std::unique_ptr<Design> dense_design(const Dataset& data, const Census& census, bool by_gram,
+                                     bool with_rows) {
+  if (by_gram && !with_rows)
+    return dense_design(correlations_of(data, census), data.intercept, [&data] { return data; });
+  std::unique_ptr<Design> design = row_design(data, census, by_gram);
   design->solve_directly = [&data](const Options& options) { return solve(data, options); };
   return design;
 }

@@ -6,11 +6,14 @@
 
 namespace fastls {
 
-/// Whether one pass into a Gram takes less time than the passes that `points` fits would make.
-bool gram_pays(const Dataset& data, const Options& options, Index points);
+/// Whether one pass into a Gram takes less time than the passes that some `paths` of so many `points` would
+/// make.
+bool gram_pays(const Dataset& data, const Options& options, Index points = 1, Index paths = 1);
 
 /// These keep references to the data and the census, which must have rows. They throw BadValue.
-std::unique_ptr<Design> dense_design(const Dataset& data, const Census& census, bool by_gram);
+/// A Gram design's rows are a triangle's, unless it is made `with_rows`.
+std::unique_ptr<Design> dense_design(const Dataset& data, const Census& census, bool by_gram,
+                                     bool with_rows = false);
 /// From correlations that are known. `data` is called only if its rows are needed after all.
 std::unique_ptr<Design> dense_design(const Correlations& correlations, bool intercept,
                                      std::function<Dataset()> data);

@@ -148,7 +148,7 @@ class Descent {
 
 Solution solve_by_descent(const Dataset& data, const Census& census, const Options& options) {
   // A step on the rows takes as long as some 100 columns of the Gram.
-  const bool by_gram = gram_pays(data, options, 1) && data.x.cols / 100 <= options.max_iter;
+  const bool by_gram = gram_pays(data, options) && data.x.cols / 100 <= options.max_iter;
   const std::unique_ptr<Design> design = dense_design(data, census, by_gram);
   return Descent(data, census, *design, options).run();
 }

@@ -34,8 +34,12 @@ class Design {
   /// out = X[:, set]' vectors. With an intercept, the vectors are centred as the columns are.
   virtual void correlate(Subset set, View vectors, View out) const = 0;
   /// out(i, j) = the product of columns set[known + i] and set[j], at least for j <= known + i.
-  /// `out` comes as zeros. Not called if there is a `gram`.
-  virtual void products(Subset set, Index known, View out) const = 0;
+  /// `out` comes as zeros. A design without a `gram` must override this.
+  virtual void products(Subset set, Index known, View out) const {
+    for (Index j = 0; j < out.cols; ++j) {
+      for (Index i = 0; i < out.rows; ++i) out(i, j) = gram(set[known + i], set[j]);
+    }
+  }
 
   /// For designs that `sweeps`: a pass of coordinate descent. In turn, u[i] becomes
   /// penalties[i].minimiser(u[i] + column set[i]' residual), and the residual follows.

@@ -141,11 +141,15 @@ void Face::descend(Vector solved, Array<Segment> segments, double* u, double noi
     blocked = false;
     for (Index i = size() - 1; i >= 0; --i) {
       const double move = share * step[i], left = std::abs(room(i)) * (1 - 4 * epsilon) - std::abs(move);
-      if (step[i] == 0 || left * (1 + ridges_[i]) > noise) {
-        u[members_[i]] += move;
+      const double near = noise / (1 + ridges_[i]), behind = step[i] > 0 ? segments[i].low : segments[i].high;
+      double& value = u[members_[i]];
+      if (step[i] != 0 && left <= near) {
+        value = step[i] > 0 ? segments[i].high : segments[i].low;
+      } else if (value += move; share == 1 && std::abs(value - behind) <= near) {
+        value = behind;
+      } else {
         continue;
       }
-      u[members_[i]] = step[i] > 0 ? segments[i].high : segments[i].low;
       remove(i, solved.data());
       segments.erase(segments.begin() + i);
       blocked = share < 1;

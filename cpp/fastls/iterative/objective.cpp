@@ -67,6 +67,14 @@ Sparse Objective::from_user(const double* coef) const {
   return u;
 }
 
+Sparse Objective::from_user(const Sparse& coef) const {
+  Sparse u;
+  u.support.reserve(coef.support.size()), u.values.reserve(coef.support.size());
+  for (Index i = 0; i < length(coef.support); ++i)
+    u.add(coef.support[i], coef.values[i] * design.norm[coef.support[i]] / unit);
+  return u;
+}
+
 Point Objective::to_user(const Sparse& u, double squares) const {
   Point point;
   point.coef.support.reserve(u.support.size()), point.coef.values.reserve(u.support.size());

@@ -63,6 +63,8 @@ class Objective {
   double target_squares() const { return design.norm[design.features + target] > 0; }
   /// From coefficients in the user's units, or null for zeros. The result is within the bounds.
   Sparse from_user(const double* coef) const;
+  /// Of a fit that is within the bounds.
+  Sparse from_user(const Sparse& coef) const;
   Point to_user(const Sparse& u, double squares) const;
 
   /// In one pass, or none if the design has a Gram. Columns' `products` are optional.

@@ -28,15 +28,15 @@ class Refinement {
   }
 
   /// Returns whether any coefficient came to a kink or left one.
-  bool step(bool with_violators) {
+  bool step(double least_gain, double snap) {
     const Vector start = problem_.u;
-    const double noise = problem_.noise();
     Indices members;
     for (Index i = 0; i < problem_.size(); ++i) {
       if (is_free(i, start[i])) members.push_back(i);
     }
-    for (Index i = 0; i < problem_.size() && with_violators; ++i) {
-      if (!is_free(i, start[i]) && problem_.gain(i) > 4 * noise) members.push_back(i);
+    for (Index i = 0; i < problem_.size(); ++i) {
+      if (!is_free(i, start[i]) && problem_.gain(i) > least_gain && design_.norm[problem_.columns[i]] > 0)
+        members.push_back(i);
     }
     Face face;
     Vector solved = factor(std::move(members), face), slopes;
@@ -47,7 +47,7 @@ class Refinement {
     add_multiple(solved.data(), -1, slopes.data(), face.size());
     double largest_ridge = 0;
     for (const Index i : face.members()) largest_ridge = std::max(largest_ridge, problem_.penalties[i].ridge);
-    face.descend(std::move(solved), std::move(segments), problem_.u.data(), 4 * noise / (1 + largest_ridge));
+    face.descend(std::move(solved), std::move(segments), problem_.u.data(), snap / (1 + largest_ridge));
     measure();
     for (Index i = 0; i < problem_.size(); ++i) {
       if (is_free(i, start[i]) != is_free(i, problem_.u[i])) return true;
@@ -55,10 +55,15 @@ class Refinement {
     return false;
   }
 
-  bool has_violators() const {
-    const double noise = problem_.noise();
+  bool is_perfect() const {
+    return squared_norm(residual_.data, design_.rows) <= square(4 * problem_.noise());
+  }
+
+  bool has_violators(double least_gain) const {
     for (Index i = 0; i < problem_.size(); ++i) {
-      if (!is_free(i, problem_.u[i]) && problem_.gain(i) > 4 * noise) return true;
+      if (!is_free(i, problem_.u[i]) && problem_.gain(i) > least_gain &&
+          design_.norm[problem_.columns[i]] > 0)
+        return true;
     }
     return false;
   }
@@ -112,9 +117,14 @@ void refine_on_rows(Subproblem& problem, double goal) {
   refinement.measure();
   const Vector start = problem.u, start_products = problem.products;
   const double before = problem.optimality();
-  refinement.step(false);
-  const Index max_rounds = 16 + 2 * problem.size();
-  for (Index round = 0; round < max_rounds && refinement.has_violators() && refinement.step(true);) ++round;
+  refinement.step(infinity, problem.snap(goal));
+  // Where rounding hides a gain's sign, only a step can tell. Such steps may go in circles, so they are few.
+  constexpr Index max_blind_rounds = 8;
+  for (Index round = 0; round < 2 * max_blind_rounds + problem.size(); ++round) {
+    const double least_gain =
+        (round < max_blind_rounds && !refinement.is_perfect() ? -4 : 4) * problem.noise();
+    if (!refinement.has_violators(least_gain) || !refinement.step(least_gain, problem.snap(goal))) break;
+  }
   if (!(problem.optimality() <= std::max(goal, before))) problem.u = start, problem.products = start_products;
 }
 

@@ -30,7 +30,7 @@ Matrix sum_over_tiles(const Packer& packer, Index columns, Index width, const Ad
   const bool by_rows = lies_by_rows(packer.data.x);
   const Index step = by_rows ? 512 : 64, rows = packer.rows();
   const Chunks chunks(rows, by_rows ? 64 : 2048, (16.0 + 2 * width) * rows * columns,
-                      columns >= 8 * step && columns >= rows / 16 ? 1 : rows / (64 * width));
+                      columns >= 8 * step && columns >= rows / 16 ? 1 : rows / (64 * width + 1));
   const auto summarise = [&](Index chunk) {
     Matrix part = Matrix::zeros(columns, width);
     chunks.for_each_stripe(packer, chunk, [&](const Stripe& stripe) {
@@ -59,9 +59,10 @@ void for_each_tile(const Packer& packer, const Stripe& stripe, Index first, Inde
 
 class RowDesign final : public Design {
  public:
-  RowDesign(const Dataset& data, const Census& census) : packer_(with_ones(data), census) {
+  RowDesign(const Dataset& data, const Census& census, bool with_gram) : packer_(with_ones(data), census) {
     rows = data.rows.count, entries = double(rows) * double(data.x.cols);
-    survey(data.intercept);
+    with_gram ? describe_with_gram(*this, correlations_of(data, census), data.intercept)
+              : survey(data.intercept);
     Coordinates& coordinates = packer_.coordinates;
     units_.resize(ones() + 1);
     for (Index j = 0; j < ones(); ++j) {
@@ -114,10 +115,11 @@ class RowDesign final : public Design {
   }
 
   void products(Subset set, Index known, View out) const override {
+    if (has_gram()) return Design::products(set, known, out);
     const Selection selection(*this, set);
     const Index added = out.rows;
     const Chunks chunks(rows, set.count > 128 ? 512 : 256, (16.0 + added) * rows * set.count,
-                        rows / (16 * set.count));
+                        rows / (16 * set.count + 1));
     const auto summarise = [&](Index chunk) {
       Matrix part = Matrix::zeros(added, set.count);
       const Matrix storage(chunks.stripe_rows(), set.count);
@@ -281,8 +283,8 @@ class RowDesign final : public Design {
 
 }  // namespace
 
-std::unique_ptr<Design> row_design(const Dataset& data, const Census& census) {
-  return std::make_unique<RowDesign>(data, census);
+std::unique_ptr<Design> row_design(const Dataset& data, const Census& census, bool with_gram) {
+  return std::make_unique<RowDesign>(data, census, with_gram);
 }
 
 }  // namespace fastls

@@ -6,6 +6,6 @@
 namespace fastls {
 
 /// Keeps references to the data and the census. Makes one pass. Throws BadValue.
-std::unique_ptr<Design> row_design(const Dataset& data, const Census& census);
+std::unique_ptr<Design> row_design(const Dataset& data, const Census& census, bool with_gram = false);
 
 }  // namespace fastls

@@ -7,14 +7,20 @@ set(sources
   dual_newton.cpp
   epochs.cpp
   face.cpp
+  folds.cpp
+  grid.cpp
   landscape.cpp
   objective.cpp
+  path.cpp
   penalised.cpp
   refine_on_rows.cpp
   row_design.cpp
   subproblem.cpp
   summary_design.cpp
   sweeps.cpp
+  tall_spectrum.cpp
+  validation.cpp
+  wide_spectrum.cpp
   working_set.cpp
 )
 set(bindings iterative.cpp)

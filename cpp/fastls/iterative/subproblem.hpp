@@ -46,6 +46,8 @@ class Subproblem {
   double optimality() const;
   /// How far rounding can put a product off.
   double noise() const;
+  /// A coefficient this close to a kink is put there, so that zeros are exact. It costs as much optimality.
+  double snap(double goal) const { return std::max(noise(), std::min(goal, 1e-10) / 256); }
   /// The coefficients by their columns in the design.
   Sparse coefficients() const;
 

@@ -23,15 +23,8 @@ class SummaryDesign final : public Design {
  public:
   SummaryDesign(const Correlations& summary, bool has_intercept, std::function<PlacedTriangle()> factor)
       : factor_(std::move(factor)) {
-    const Uncentring uncentred = describe(*this, summary, has_intercept);
+    describe_with_gram(*this, summary, has_intercept);
     rows = features + 2, entries = double(rows) * double(features);
-    gram = Matrix(features, features), correlations = Matrix(features, targets);
-    for (Index j = 0; j < features; ++j) {
-      gram(j, j) = norm[j] > 0;
-      for (Index i = j + 1; i < features; ++i) gram(i, j) = gram(j, i) = uncentred(i, j, summary.lower(i, j));
-      for (Index t = 0; t < targets; ++t)
-        correlations(j, t) = uncentred(features + t, j, summary.lower(features + t, j));
-    }
   }
 
   void load(Subset columns, Index first_row, View out) const override {
@@ -44,11 +37,6 @@ class SummaryDesign final : public Design {
   void correlate(Subset set, View vectors, View out) const override {
     out.fill(0);
     add_dots(out, selected(set), vectors);
-  }
-  void products(Subset set, Index known, View out) const override {
-    for (Index j = 0; j < out.cols; ++j) {
-      for (Index i = 0; i < out.rows; ++i) out(i, j) = gram(set[known + i], set[j]);
-    }
   }
 
  private:

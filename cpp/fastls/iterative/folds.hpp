@@ -1,0 +1,41 @@
+/// The designs that cross-validation needs: of all rows, and of each training and test set.
+#pragma once
+
+#include <optional>
+
+#include "fastls/iterative/design.hpp"
+
+namespace fastls {
+
+/// Rows in rising order. The training set is all the others, unless it is given.
+struct Split {
+  Indices test;
+  std::optional<Indices> training;
+};
+
+struct FoldPlan {
+  Index contiguous = 0;  // If not 0, this many runs of the rows that are present, in place of `splits`.
+  Array<Split> splits;
+  bool partition = false;  // Each row is in one test set, and in all the other training sets.
+};
+
+/// Designs may refer to this, and are null where no row is present.
+class Folds {
+ public:
+  virtual ~Folds() = default;
+  virtual const Design* whole() const = 0;
+  virtual Index count() const = 0;
+  virtual std::shared_ptr<const Design> training(Index fold) const = 0;
+  virtual std::shared_ptr<const Design> test(Index fold) const = 0;
+};
+
+/// `present` lists the rows that count, of `rows` in all. Both functions keep a reference to the plan,
+/// and throw std::invalid_argument if there are more folds than rows.
+std::unique_ptr<Folds> folds_of(DesignOfRows design_of, Index rows, const Indices& present,
+                                const FoldPlan& plan);
+
+/// With `by_gram`, a partition takes one pass over X for all its designs. `with_rows` asks that the
+/// whole design load the data's own rows. Throws BadValue.
+std::unique_ptr<Folds> dense_folds(const Dataset& data, const FoldPlan& plan, bool by_gram, bool with_rows);
+
+}  // namespace fastls

@@ -1,0 +1,83 @@
+#include "fastls/iterative/grid.hpp"
+
+#include "fastls/iterative/path.hpp"
+#include "fastls/iterative/ridge_spectrum.hpp"
+#include "fastls/iterative/working_set.hpp"
+
+namespace fastls {
+namespace {
+
+constexpr double tall_depth = 1e-3, wide_depth = 1e-2, ridge_margin = 100, faint_threshold = 1e-4;
+
+/// The smallest l1 at which no penalised coefficient moves away from 0. Lowers `faint` to suit the target.
+double largest_useful_l1(const Design& design, Options options, Index target, double& faint) {
+  options.method = Method::automatic, options.tol = Options().tol, options.max_iter = Options().max_iter;
+  const Objective objective(design, options, target);
+  Sparse u = objective.from_user(nullptr);
+  bool all_penalised = true;
+  for (Index j = 0; j < design.features; ++j)
+    all_penalised &= design.norm[j] == 0 || objective.l1_for(j, 1) > 0;
+  if (!all_penalised)
+    u = objective.from_user(follow_path(objective, {{infinity, 0}}, u, nullptr, {})[0].coef);
+  const Evaluation found = objective.evaluate({&u});
+  double largest = 0;
+  for (Index j = 0; j < design.features; ++j) {
+    if (const double l1 = objective.l1_for(j, faint_threshold); l1 > 0) faint = std::min(faint, l1);
+    const Penalty penalty = objective.penalty(j, {0, 0});
+    // Less than this is what rounding leaves of a column that the unpenalised ones explain.
+    if (const double gain = penalty.gain(penalty.clamp(0), found.products.data[j]); gain > 1e-13)
+      largest = std::max(largest, objective.l1_for(j, gain));
+  }
+  return largest;
+}
+
+Span ridge_span(const Design& design, const Options& options) {
+  if (design.targets == 0) return {};
+  const Objective objective(design, options, 0);
+  if (has_cheap_spectrum(design))
+    return design.features > design.rows ? wide_span(objective) : tall_span(objective);
+  // The trace bounds the largest value. The smallest is guessed from the smallest column.
+  Span span{infinity, 0};
+  for (Index j = 0; j < design.features; ++j) {
+    if (objective.root_ridge(j) == 0) continue;
+    const double size = square(1 / objective.root_ridge(j));
+    span = {std::min(span.smallest, size), span.largest + size};
+  }
+  return span;
+}
+
+}  // namespace
+
+void Grid::cover(const Design& design, const Options& options) {
+  if (l1_ratio == 0) {
+    const Span span = ridge_span(design, options);
+    if (span.largest == 0) return;
+    first = std::max(first, std::clamp(span.largest * ridge_margin, 1e-300, 1e300));
+    faint = last = std::min(last, std::clamp(span.smallest / ridge_margin, 1e-300, 1e300));
+    return;
+  }
+  for (Index t = 0; t < design.targets; ++t)
+    first = std::max(first, largest_useful_l1(design, options, t, faint));
+  first = std::min(first, 1e300);
+  last = first * (design.nobs < design.features ? wide_depth : tall_depth);
+}
+
+double Grid::size_at(Index point) const {
+  // Where no penalty changes anything, any grid will do.
+  const double top = first > 0 ? first : 1, bottom = first > 0 ? last : tall_depth;
+  const double share = count > 1 ? double(point) / double(count - 1) : 0;
+  const double half_way = std::pow(std::sqrt(bottom) / std::sqrt(top), share);
+  return top * half_way * half_way;
+}
+
+Strength Grid::operator[](Index point) const {
+  const double size = size_at(point);
+  return l1_ratio == 0 ? Strength{0, size} : Strength{size, size * (1 - l1_ratio) / (2 * l1_ratio)};
+}
+
+Index Grid::points_per_decade() const {
+  if (count < 2 || !(last < first)) return 0;
+  return Index(std::ceil(double(count - 1) / (std::log10(first) - std::log10(last)) - 1e-9));
+}
+
+}  // namespace fastls

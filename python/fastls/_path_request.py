@@ -1,0 +1,114 @@
+"""The one native call behind `path` and `cv`: its penalties, its progress bar and its failures."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Floats, as_numbers
+from ._fit import Status
+from ._methods import as_count, divergence_error, report_convergence, singular_error
+from ._optional import require
+from ._options import DIRECT_METHODS, as_options, as_ratio, check_combination
+from ._path_source import Source
+from ._problem import as_flag
+
+DEFAULT_COUNT = 100
+
+
+def given(**arguments: object) -> dict[str, object]:
+    """Return those of `solve`'s arguments that are not at their defaults."""
+    return {
+        name: value
+        for name, value in arguments.items()
+        if value is not None and value is not False and not (isinstance(value, str) and value == "auto")
+    }
+
+
+def as_request(
+    source: Source, l1: object, l2: object, l1_ratio: object, count: object, options_given: dict[str, object]
+) -> dict[str, Any]:
+    arguments = {name: value for name, value in options_given.items() if name != "folds"}
+    options = as_options(source.features, source.targets, (), **arguments)
+    ratio, points = as_ratio(l1_ratio), as_count("count", count)
+    request: dict[str, Any] = {"options": options, "rows": source.rows}
+    if l1 is None and l2 is None:
+        request |= {"l1_ratio": ratio, "count": points}
+    else:
+        request["strengths"] = _as_strengths(l1, l2)
+        # A ratio of 0 only repeats that there is no l1.
+        if points != DEFAULT_COUNT or not (ratio == 1 or (ratio == 0 and not has_l1(request))):
+            raise ValueError(
+                "l1_ratio and count shape the default grid. Leave them out when giving l1 or l2."
+            )
+    if has_l1(request):
+        if options["method"] in (*DIRECT_METHODS, "gd") and l1 is None:
+            raise ValueError(
+                f'method="{options["method"]}" cannot take the l1 of the default grid. '
+                'Pass l1_ratio=0 for ridge, or use method="auto".'
+            )
+        check_combination(options | {"l1": 1.0})
+    return request
+
+
+def has_l1(request: dict[str, Any]) -> bool:
+    return bool(request["strengths"][:, 0].any() if "strengths" in request else request["l1_ratio"])
+
+
+def _as_strengths(l1: object, l2: object) -> Floats:
+    """Return a row of l1 and l2 for each point."""
+    columns = []
+    for name, value in ("l1", l1), ("l2", l2):
+        column = as_numbers(name, 0.0 if value is None else value)
+        if column.ndim > 1 or column.size == 0:
+            raise ValueError(f"{name} has shape {column.shape}, but must be a sequence of penalties.")
+        column = column.reshape(-1)
+        if not (valid := (column >= 0) & (column < np.inf)).all():
+            place = valid.argmin()
+            raise ValueError(
+                f"{name} must be finite and not negative, but {name}[{place}] is {column[place]}."
+            )
+        columns.append(column)
+    lengths = [len(column) for column in columns]
+    if min(lengths) not in (1, max(lengths)):
+        raise ValueError(
+            f"l1 has {lengths[0]} values and l2 has {lengths[1]}. They need as many, or just one."
+        )
+    strengths = np.empty((max(lengths), 2))
+    strengths[:, 0], strengths[:, 1] = columns
+    return strengths
+
+
+def run_request(source: Source, request: dict[str, Any], progress: object) -> dict[str, Any]:
+    """Return arrays with an axis of points, and a last one of targets."""
+    fields = _run_with_bar(source, request) if as_flag("progress", progress) else source.run(request)
+    options = request["options"]
+    if "coef" not in fields:
+        if fields["status"] == Status.NOT_CONVERGED:
+            raise divergence_error(fields["stable_step"], options)
+        if fields["status"] == Status.SINGULAR:
+            raise singular_error(options["method"])
+        raise source.problem.no_rows_error() if source.problem else ValueError("There are no rows to fit.")
+    short = fields["status"] != 0
+    if "short_fold" in fields or short.any():
+        optimality, n_iter = fields.get("short_fold", (0.0, 0))
+        worst = {
+            "converged": False,
+            "method": fields["methods"][short.any(axis=1).argmax()],
+            "optimality": fields["optimality"][short].max(initial=optimality),
+            "n_iter": fields["n_iter"][short].max(initial=n_iter),
+        }
+        report_convergence(worst, options, stacklevel=4)
+    return fields
+
+
+def _run_with_bar(source: Source, request: dict[str, Any]) -> dict[str, Any]:
+    lock = threading.Lock()
+    with require("tqdm.auto", "progress=True").tqdm(unit="fit") as bar:
+
+        def advance(done: int, total: int) -> None:
+            with lock:
+                bar.total = total
+                bar.update(done)
+
+        return source.run(request | {"progress": advance})
