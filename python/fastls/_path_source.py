@@ -29,7 +29,7 @@ def as_source(
     missing: object,
     options_given: dict[str, object],
 ) -> Source:
-    """`options_given` has the call's other arguments that are not at their defaults, for a source to refuse."""
+    """`options_given` has the other arguments that are not at their defaults, for a source to refuse."""
     return _dense_source(as_problem(X, y, weights, intercept, missing))
 
 
