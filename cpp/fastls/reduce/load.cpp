@@ -18,6 +18,10 @@ class Transform {
         scale_mask_(scale != nullptr ? -1 : 0),
         shift_mask_(shift != nullptr ? -1 : 0) {}
 
+  Transform from(Index j) const {
+    return {scale_mask_ ? scale_ + j : nullptr, shift_mask_ ? shift_ + j : nullptr};
+  }
+
   struct OfColumn {
     Lanes scale, shift;
     FASTLS_INLINE Lanes operator()(Lanes values) const { return multiply_subtract(values, scale, shift); }
@@ -44,16 +48,41 @@ void load_contiguous(const char* source, const char* upcoming, Index count, doub
   if (i < count) transform(Lanes::convert<T>(source + i * sizeof(T), count - i)).store(out + i);
 }
 
+/// The values at `start` plus each of `offsets`.
 template <class T>
-void load_scattered(const Column& column, Rows rows, double* out, Transform::OfColumn transform) {
-  if (rows.list != nullptr) {
-    for (Index i = 0; i < rows.count; ++i)
-      out[i] = read<T>(column.data + rows.list[rows.first + i] * column.stride);
-  } else {
-    for (Index i = 0; i < rows.count; ++i) out[i] = read<T>(column.data + (rows.first + i) * column.stride);
+FASTLS_INLINE Lanes gather(const char* start, const Index (&offsets)[width]) {
+  // Compilers build this in registers.
+  double values[width];
+  FASTLS_UNROLL for (int r = 0; r < width; ++r) values[r] = read<T>(start + offsets[r]);
+  Lanes result;
+  std::memcpy(&result.packet, values, sizeof(values));
+  return result;
+}
+
+/// For any strides. Goes along the rows, so that their cache lines serve all the columns.
+template <class T>
+void load_scattered(const Table& table, Rows rows, View out, const Transform transform) {
+  const Index row_stride = table.row_stride, column_stride = table.column_stride, cols = table.cols;
+  const Index ahead = cols > 1 && rows.list == nullptr ? 2 * width * row_stride : 0;
+  const auto copy_rows = [&](Index i, const char* start, const Index(&offsets)[width]) FASTLS_INLINE_LAMBDA {
+    for (Index j = 0; j < cols; ++j, start += column_stride) {
+      if (ahead != 0)
+        prefetch(start + ahead + (2 * j % width) * row_stride),
+            prefetch(start + ahead + ((2 * j + 1) % width) * row_stride);
+      transform[j](gather<T>(start, offsets)).store(out.data + i + j * out.stride);
+    }
+  };
+  Index i = 0, offsets[width];
+  if (rows.list == nullptr) {
+    FASTLS_UNROLL for (int r = 0; r < width; ++r) offsets[r] = r * row_stride;
+    for (; i + width <= rows.count; i += width)
+      copy_rows(i, table.data + (rows.first + i) * row_stride, offsets);
   }
-  std::fill(out + rows.count, out + round_up(rows.count, width), 0.0);
-  for (Index i = 0; i < rows.count; i += width) transform(Lanes::load(out + i)).store(out + i);
+  for (; i < rows.count; i += width) {
+    FASTLS_UNROLL for (int r = 0; r < width; ++r) offsets[r] =
+        rows[std::min(i + r, rows.count - 1)] * row_stride;
+    copy_rows(i, table.data, offsets);
+  }
 }
 
 void load_sparse(const SparseColumn& column, Rows rows, double* out, Transform::OfColumn transform) {
@@ -166,37 +195,32 @@ void load_transposing(const Table& table, Rows rows, View out, const Transform t
 
 void load_block(const Table& table, Rows rows, View out, const double* scale, const double* shift) {
   const Transform transform{scale, shift};
-  if (table.columns == nullptr && table.cols > 1) {
-    const bool loaded = visit(table.dtype, [&](auto zero) {
-      if (table.column_stride != sizeof(zero)) return false;
-      load_transposing<decltype(zero)>(table, rows, out, transform);
-      return true;
+  if (table.columns == nullptr && table.cols > 1 &&
+      std::abs(table.column_stride) < std::abs(table.row_stride)) {
+    return visit(table.dtype, [&](auto zero) {
+      using T = decltype(zero);
+      (table.column_stride == sizeof(T) ? load_transposing<T> : load_scattered<T>)(table, rows, out,
+                                                                                   transform);
     });
-    if (loaded) return;
   }
-  // Strided rows are taken a few at a time, so that their cache lines last for all the columns.
-  const bool across = table.columns == nullptr && table.cols > 1 &&
-                      std::abs(table.column_stride) < std::abs(table.row_stride);
-  const Index step = across ? 32 : rows.count;
-  for (Index first = 0; first < rows.count; first += step) {
-    const Rows part = rows.range(first, std::min(step, rows.count - first));
-    for (Index j = 0; j < table.cols; ++j) {
-      const Column column = table.column(j);
-      if (column.sparse != nullptr) {
-        load_sparse(*column.sparse, part, &out(first, j), transform[j]);
-        continue;
-      }
-      visit(column.dtype, [&](auto zero) {
-        using T = decltype(zero);
-        if (column.stride != sizeof(T) || part.list != nullptr)
-          return load_scattered<T>(column, part, &out(first, j), transform[j]);
-        const bool last = j + 1 == table.cols;
-        const Column next = table.column(last ? 0 : j + 1);
-        load_contiguous<T>(column.data + part.first * column.stride,
-                           next.data + (part.first + last * part.count) * next.stride, part.count,
-                           &out(first, j), transform[j]);
-      });
+  for (Index j = 0; j < table.cols; ++j) {
+    const Column column = table.column(j);
+    if (column.sparse != nullptr) {
+      load_sparse(*column.sparse, rows, out.column(j), transform[j]);
+      continue;
     }
+    visit(column.dtype, [&](auto zero) {
+      using T = decltype(zero);
+      if (column.stride != sizeof(T) || rows.list != nullptr) {
+        return load_scattered<T>({column.data, table.rows, 1, column.stride}, rows, out.column_range(j, 1),
+                                 transform.from(j));
+      }
+      const bool last = j + 1 == table.cols;
+      const Column next = table.column(last ? 0 : j + 1);
+      load_contiguous<T>(column.data + rows.first * column.stride,
+                         next.data + (rows.first + last * rows.count) * next.stride, rows.count,
+                         out.column(j), transform[j]);
+    });
   }
 }
 

@@ -42,25 +42,35 @@ Vector Gram::column_squares() const {
   return squares;
 }
 
+void Triangle::add_residual_squares(View tile) {
+  const Index targets = length(target_squares);
+  for (Index k = 0; k < targets; ++k)
+    target_squares[k] += squared_norm(tile.column(tile.cols - targets + k), tile.rows);
+}
+
 void Triangle::absorb(View tile) {
   fastls::absorb(lower, tile);
-  for (Index k = 0; k < length(target_squares); ++k)
-    target_squares[k] += squared_norm(tile.column(lower.cols + k), tile.rows);
+  add_residual_squares(tile);
 }
 
 void Triangle::merge(const Triangle& other) {
-  absorb(Matrix::transpose_of(other.lower));
+  // Each block of R's rows is zero to the left of its first.
+  constexpr Index step = 256;
+  for (Index first = 0; first < lower.cols; first += step) {
+    const Index height = lower.rows - first, count = std::min(step, lower.cols - first);
+    const Matrix rows = Matrix::transpose_of(other.lower.block(first, first, height, count));
+    fastls::absorb(lower.block(first, first, height, lower.cols - first), rows);
+    add_residual_squares(rows);
+  }
   add_multiple(target_squares.data(), 1, other.target_squares.data(), length(target_squares));
 }
 
 void Triangle::absorb_penalty(const double* penalty) {
-  constexpr Index step = 256;
-  for (Index first = 0; first < lower.cols; first += step) {
-    const Index count = std::min(step, lower.cols - first);
-    const Matrix rows = Matrix::zeros(count, lower.rows);
-    for (Index i = 0; i < count; ++i) rows(i, first + i) = std::sqrt(penalty[first + i]);
-    absorb(rows);
-  }
+  // The data goes into the penalty, and not the reverse: under a huge penalty, that would lose the targets.
+  Triangle penalised(lower.cols, length(target_squares));
+  for (Index j = 0; j < lower.cols; ++j) penalised.lower(j, j) = std::sqrt(penalty[j]);
+  penalised.merge(*this);
+  *this = std::move(penalised);
 }
 
 Triangle Triangle::copy() const {

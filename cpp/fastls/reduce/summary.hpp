@@ -34,6 +34,9 @@ struct Triangle : Summary {
   /// R, and below it a row with the norms of the targets' residuals.
   Matrix rows() const;
   Vector column_squares() const;
+
+ private:
+  void add_residual_squares(View tile);
 };
 
 /// Of the predictors and the first `targets` targets. If `whitener` is a triangle L, the predictors'

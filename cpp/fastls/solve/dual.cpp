@@ -62,7 +62,6 @@ class DualSolver {
   }
 
   DualSolution solve_again() {
-    if (problem_.scale != factors_.scale) return {Outcome::out_of_range, {}};
     solution_.rank = factors_.rank, solution_.cond = factors_.cond;
     return {iterate(factors_.method) ? Outcome::solved : Outcome::unsuitable, std::move(solution_)};
   }
@@ -287,7 +286,7 @@ DualSolution solve_dual(const DualProblem& problem, const Options& options, Dual
   DualFactors factors;
   DualSolution dual = DualSolver(problem, options, factors).solve();
   if (kept != nullptr && dual.outcome == Outcome::solved) {
-    factors.method = dual.solution.method, factors.scale = problem.scale;
+    factors.method = dual.solution.method;
     factors.rank = dual.solution.rank, factors.cond = dual.solution.cond;
     *kept = std::move(factors);
   }

@@ -32,8 +32,8 @@ struct DualSolution {
 /// What a solve found out about A, which serves for any other y.
 struct DualFactors {
   Method method = Method::automatic;  // Stays so until they are found.
-  double scale = 1;
-  Vector squares;  // Of A's rows.
+  bool surveyed = false;              // For the caller, who must pose A in the same units again.
+  Vector squares;                     // Of A's rows.
   Matrix lower;
   Svd svd;
   Index rank = 0;

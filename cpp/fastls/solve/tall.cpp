@@ -188,8 +188,29 @@ class TallSolver {
                : rank;
   }
 
+  /// Where the cutoff drops only rounding, it agrees with the default rule, which needs no singular vectors.
+  std::optional<Solution> drop_dependents(const Triangle& triangle, Index rank) {
+    const auto is_one = [](double scale) { return scale == 1; };
+    if (!options_.with_singular_values || rank == 0 ||
+        singular_values_[rank] > 16 * epsilon * singular_values_[0] ||
+        !std::all_of(coordinates_.scale.begin(), coordinates_.scale.end(), is_one)) {
+      return {};
+    }
+    const Matrix rows = triangle.rows();
+    const Index predictors = coordinates_.predictors;
+    const Dataset data{Table::of(rows.column_range(0, predictors)),
+                       Table::of(rows.column_range(predictors, coordinates_.targets)),
+                       {0, rows.rows},
+                       {}};
+    Solution solution = solve_tall(data, Census(data), {}, {});
+    if (solution.rank != rank) return {};
+    solution.singular_values = std::move(singular_values_);
+    return solution;
+  }
+
   Solution truncate(Triangle& triangle, Index rank) {
     if (options_.method == Method::qr) return Solution::failed(Status::singular);
+    if (std::optional<Solution> solution = drop_dependents(triangle, rank)) return std::move(*solution);
     factored_.method = Method::svd;
     const Truncation truncation(coordinates_, triangle, rank);
     Estimates estimates;

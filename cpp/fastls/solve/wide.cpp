@@ -50,11 +50,13 @@ class WideSolver {
     const bool deflate_first = may_deflate && kept == nullptr;
     // Data of ordinary size, with no means to find, need not be read an extra time.
     bool surveyed = data_.intercept || length(rows_) < data_.rows.count || !penalty_.is_uniform();
-    for (;; surveyed = true) {
+    const bool is_factored = kept != nullptr && kept->method != Method::automatic;
+    for (surveyed = is_factored ? kept->surveyed : surveyed;; surveyed = true) {
       pose(surveyed, in_place);
       if (!free_.empty()) return restore(solve_partly_penalised());
       problem_.may_use_triangle = !deflate_first, problem_.may_use_svd = !stiff;
       DualSolution dual = solve_dual(problem_, options_, kept);
+      if (kept != nullptr && !is_factored) kept->surveyed = surveyed;
       if (dual.outcome == DualSolution::Outcome::solved) return restore(std::move(dual.solution));
       if (dual.outcome == DualSolution::Outcome::unsuitable || surveyed) break;
     }
