@@ -1,6 +1,7 @@
 #include "fastls/many/fit_members.hpp"
 
 #include "fastls/core/parallel.hpp"
+#include "fastls/many/fit_in_lanes.hpp"
 #include "fastls/many/holes.hpp"
 
 namespace fastls {
@@ -10,54 +11,48 @@ namespace {
 constexpr double iterative_cost = 8;
 
 /// The members from the largest to the smallest, so that the last tasks are short and lanes get equals.
-class Queue {
- public:
-  explicit Queue(const Members& members) : stack_size_(members.stack_size()), count_(members.count()) {
-    if (members.groups != nullptr) groups_ = members.groups->largest_first();
+/// Empty if that is their own order.
+Indices largest_first(const Members& members) {
+  if (members.groups == nullptr) return {};
+  const Index stack_size = members.stack_size();
+  Indices order;
+  order.reserve(members.count());
+  for (const Index group : members.groups->largest_first()) {
+    for (Index i = 0; i < stack_size; ++i) order.push_back(group * stack_size + i);
   }
-  Index count() const { return count_; }
-  Index operator[](Index place) const {
-    if (groups_.empty()) return place;
-    return stack_size_ == 1 ? groups_[place]
-                            : groups_[place / stack_size_] * stack_size_ + place % stack_size_;
-  }
+  return order;
+}
 
-  /// The first place from `first` on whose member fails a test that the larger ones pass.
-  template <class Test>
-  Index end_of(Index first, const Test& passes) const {
-    for (Index end = count_; first < end;) {
-      const Index middle = first + (end - first) / 2;
-      passes((*this)[middle]) ? first = middle + 1 : end = middle;
-    }
-    return first;
+/// Removes and returns the members at the front of the queue whose number of rows passes the test.
+template <class Test>
+Rows take_while(Rows& queue, const Members& members, const Test& passes) {
+  Index count = 0;
+  for (Index end = queue.count; count < end;) {
+    const Index middle = count + (end - count) / 2;
+    passes(members.place(queue[middle]).rows.count) ? count = middle + 1 : end = middle;
   }
-
- private:
-  Index stack_size_, count_;
-  Indices groups_;
-};
+  return std::exchange(queue, queue.range(count, queue.count - count)).range(0, count);
+}
 
 void fit_all(const Members& members, const Options& options, Fits& fits) {
   const Dataset& data = members.data;
-  const Queue queue(members);
+  const Indices order = largest_first(members);
+  Rows queue{0, members.count(), order.empty() ? nullptr : order.data()};
   const double effort = options.is_iterative() ? iterative_cost : 1;
-  const auto flops = [&](Index member) {
-    return fit_flops(members.place(member).rows.count, data.x.cols, data.y.cols);
+  const auto flops = [&](Index rows) { return fit_flops(rows, data.x.cols, data.y.cols); };
+  const double total = flops(data.rows.count) * members.stack_size() + flops(0) * queue.count;
+  const auto fit_each = [&](Rows list, Index step, double shared_flops) {
+    parallel_ranges(list.count, step, shared_flops, [&](Index first, Index count) {
+      for (Index i = first; i < first + count; ++i) fit_member(members[list[i]], options, list[i], fits);
+    });
   };
-  const auto fit = [&](Index place) { fit_member(members[queue[place]], options, queue[place], fits); };
-  const double total = fit_flops(data.rows.count, data.x.cols, data.y.cols) * members.stack_size() +
-                       fit_flops(0, 0, 0) * queue.count();
 
-  const Index end = queue.count();
-  const Index large =
-      queue.end_of(0, [&](Index member) { return deserves_all_threads(flops(member), total); });
-  const Index medium =
-      queue.end_of(large, [&](Index member) { return effort * flops(member) > min_parallel_flops; });
-  for (Index place = 0; place < large; ++place) fit(place);
-  parallel_for(medium - large, effort * total, [&](Index i) { fit(large + i); });
-  parallel_ranges(end - medium, 16, effort * total, [&](Index first, Index count) {
-    for (Index i = first; i < first + count; ++i) fit(medium + i);
-  });
+  const Index lane_rows = max_lane_rows(data, options);
+  Rows alone = take_while(queue, members, [&](Index rows) { return rows > lane_rows || rows == 0; });
+  fit_each(take_while(alone, members, [&](Index rows) { return deserves_all_threads(flops(rows), total); }), 1, 0);
+  fit_each(take_while(alone, members, [&](Index rows) { return effort * flops(rows) > min_parallel_flops; }), 1, effort * total);
+  fit_each(alone, 8, effort * total);
+  fit_in_lanes(members, queue, options, fits);
 }
 
 }  // namespace
