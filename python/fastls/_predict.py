@@ -10,6 +10,7 @@ from ._arrays import Floats
 from ._batch import first_bad_value
 from ._labels import Codes, places_among
 from ._problem import Operand, Problem, as_operand, explain_bad_value
+from ._sparse_arrays import is_sparse, predict_sparse, shape_only
 
 if TYPE_CHECKING:
     from ._fit import Fit
@@ -18,7 +19,8 @@ _NAN_ADVICE = 'Remove such rows, or fit with missing="drop" to get NaN for them.
 
 
 def predict(fit: "Fit", X: object, by: object) -> Floats:
-    x = as_operand("X", X, fit.names)
+    sparse = is_sparse(X)
+    x = as_operand("X", shape_only(X) if sparse else X, fit.names)
     features = fit.coef.shape[fit._leading]
     if (x.shape[-1] if len(x.shape) > 1 else 1) != features:
         raise ValueError(
@@ -26,6 +28,12 @@ def predict(fit: "Fit", X: object, by: object) -> Floats:
             "A 1-D X counts as one column; pass a single row as X[None, :]."
         )
     try:
+        if sparse:
+            if fit._leading > 0 or by is not None:
+                raise ValueError(
+                    "A sparse X goes with one fit, not with a stack, groups or windows. Pass X.toarray()."
+                )
+            return predict_sparse(X, fit.coef, fit.intercept, fit._drops_missing)
         if fit._leading == 0 and len(x.shape) <= 2 and by is None:
             return _core.predict(x.table, fit.coef, fit.intercept, fit._drops_missing)
         return _predict_members(fit, x, _fits_of_rows(fit, x, X, by))
