@@ -1,6 +1,8 @@
 """Fast, accurate least squares."""
 
+from ._accumulator import Accumulator
 from ._covariance import HAC, Cluster
+from ._factor import Factor, factor
 from ._fit import Fit, Status
 from ._inference import Inference
 from ._lstsq import lstsq
@@ -13,12 +15,15 @@ __all__ = [
     "ADMM",
     "GD",
     "HAC",
+    "Accumulator",
     "Cluster",
     "ConvergenceWarning",
+    "Factor",
     "Fit",
     "Inference",
     "Status",
     "__version__",
+    "factor",
     "from_alpha",
     "info",
     "lstsq",

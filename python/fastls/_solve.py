@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._batch import as_batch
 from ._covariance import Covariance, request_covariance
+from ._dask import solve_dask
+from ._dask_input import is_dask
 from ._fit import Fit, Status
 from ._inference import attach_inference
 from ._many import solve_many
@@ -138,6 +140,8 @@ def solve(
     }
     if is_sparse(X):
         return solve_sparse(X, y, weights, intercept, by=by, missing=missing, cov=cov, **settings)
+    if is_dask(X):
+        return solve_dask(X, y, weights, intercept, by=by, missing=missing, cov=cov, **settings)
     problem = as_problem(X, y, weights, intercept, missing)
     batch = as_batch(problem, by)
     options = as_options(problem.features, batch.targets, batch.leading, **settings)
