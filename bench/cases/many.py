@@ -20,7 +20,9 @@ def judge(count: int, exact: Callable[[int], np.ndarray], first: int = 0) -> Cal
 
     def error(answer: Any) -> float:
         found = np.asarray(answer).reshape(count, -1)
-        return float(np.max([np.linalg.norm(found[i] - w) / np.linalg.norm(w) for i, w in references.items()]))
+        return float(
+            np.max([np.linalg.norm(found[i] - w) / np.linalg.norm(w) for i, w in references.items()])
+        )
 
     return error
 
@@ -91,7 +93,12 @@ def sklearn_lassos(X: np.ndarray, y: np.ndarray, l1: float) -> Call:
 def groups(rng: np.random.Generator, count: int, n: int, p: int, kind: str = "sorted") -> Problem:
     codes = np.repeat(np.arange(count), n)
     if kind == "uneven":
-        codes = np.concatenate([np.zeros(len(codes) // 2, int), np.repeat(np.arange(count), rng.integers(2 * p, n - 2 * p, count))])
+        codes = np.concatenate(
+            [
+                np.zeros(len(codes) // 2, int),
+                np.repeat(np.arange(count), rng.integers(2 * p, n - 2 * p, count)),
+            ]
+        )
     if kind in ("shuffled", "text"):
         codes = rng.permutation(codes)
     X, y = rows(rng, len(codes), p)
@@ -150,7 +157,9 @@ def polars_ols_rolling(X: np.ndarray, y: np.ndarray, window: int | None) -> Call
     import polars_ols  # noqa: F401
 
     frame, names = as_frame(X, y=y)
-    fit = polars.col("y").least_squares.rolling_ols(*names, window_size=window or len(y), min_periods=5 * len(names), mode="coefficients")
+    fit = polars.col("y").least_squares.rolling_ols(
+        *names, window_size=window or len(y), min_periods=5 * len(names), mode="coefficients"
+    )
     return lambda: frame.select(fit).to_series().struct.unnest().to_numpy()
 
 
@@ -162,7 +171,9 @@ def polars_ds_rolling(X: np.ndarray, y: np.ndarray, window: int | None) -> Call:
         fit = polars_ds.recursive_lin_reg(*names, target="y", start_with=5 * len(names))
     else:
         fit = polars_ds.rolling_lin_reg(*names, target="y", window_size=window)
-    return lambda: as_array(frame.select(fit).to_series().struct.field("coeffs").fill_null([np.nan] * len(names)))
+    return lambda: as_array(
+        frame.select(fit).to_series().struct.field("coeffs").fill_null([np.nan] * len(names))
+    )
 
 
 def holes(rng: np.random.Generator, n: int, p: int, k: int) -> Problem:
@@ -199,7 +210,14 @@ CASES = [
     Case("stack-tiny", (100_000, 30, 4), stack, solve_stack, STACKS, {BEST: 12}, charted=True),
     Case("stack-small", (10_000, 200, 10), stack, solve_stack, STACKS, {BEST: 8}),
     Case("stack-medium", (1_000, 500, 50), stack, solve_stack, STACKS, {BEST: 5}),
-    Case("stack-lasso", (2_000, 100, 20), lassos, solve_lassos, {"scikit-learn loop": sklearn_lassos}, {BEST: 2}),
+    Case(
+        "stack-lasso",
+        (2_000, 100, 20),
+        lassos,
+        solve_lassos,
+        {"scikit-learn loop": sklearn_lassos},
+        {BEST: 2},
+    ),
     Case("by", PANEL, groups, solve_groups, GROUPS, {BEST: 15}, charted=True),
     Case("by-shuffled", PANEL, partial(groups, kind="shuffled"), solve_groups, GROUPS, {BEST: 2}),
     Case("by-text", PANEL, partial(groups, kind="text"), solve_groups, GROUPS, {BEST: 2}),
@@ -208,5 +226,7 @@ CASES = [
     Case("rolling-long", SERIES, partial(series, window=50_000), solve_rolling, ROLLING, {BEST: 2}),
     Case("rolling-20-columns", (100_000, 20), series, solve_rolling, ROLLING, {BEST: 2}),
     Case("expanding", SERIES, partial(series, window=None), solve_rolling, ROLLING, {BEST: 2}),
-    Case("targets-with-holes", (200, 10, 20_000), holes, solve_holes, {"NumPy loop": numpy_holes}, {BEST: 20}),
+    Case(
+        "targets-with-holes", (200, 10, 20_000), holes, solve_holes, {"NumPy loop": numpy_holes}, {BEST: 20}
+    ),
 ]

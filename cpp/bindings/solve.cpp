@@ -61,6 +61,21 @@ py::object lstsq(py::handle a, py::handle b, double rcond) {
                         result(as_column(solution.singular_values), true));
 }
 
+/// The values are those of X as weighted and centred. Trailing zeros may be left out, and some solvers give
+/// none.
+py::tuple solve_with_singular_values(py::handle x, py::handle y, py::handle weights, bool intercept) {
+  const DatasetArgument data(x, y, weights, intercept, false);
+  Options options;
+  options.with_singular_values = true;
+  Solution solution = run_released(entries_of(*data), [&] {
+    Solution found = solve(*data, options);
+    const double unit = 1 / std::sqrt(Census(*data).weight_scale);
+    for (double& value : found.singular_values) value *= unit;
+    return found;
+  });
+  return py::make_tuple(fields_of(solution, is_flat(y)), to_array(as_column(solution.singular_values), true));
+}
+
 py::array predict_rows(py::handle x, py::handle coef, py::handle intercept, bool nan_allowed) {
   const TableArgument features(x);
   const Matrix coefficients = to_matrix(coef);
@@ -83,6 +98,7 @@ py::array predict_rows(py::handle x, py::handle coef, py::handle intercept, bool
 void bind_solve(py::module_& module) {
   module.def("solve", solve_checked);
   module.def("solve_plain", solve_plain);
+  module.def("solve_with_singular_values", solve_with_singular_values);
   module.def("lstsq", lstsq);
   module.def("predict", predict_rows);
 }

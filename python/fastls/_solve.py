@@ -2,7 +2,6 @@
 
 from typing import Any, Literal
 
-from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
 from . import _core
@@ -13,7 +12,7 @@ from ._dask_input import is_dask
 from ._fit import Fit, Status
 from ._inference import attach_inference
 from ._many import solve_many
-from ._methods import divergence_error, report_convergence
+from ._methods import divergence_error, report_convergence, singular_error
 from ._options import Bounds, Method, as_options
 from ._problem import Problem, as_problem
 from ._sparse import solve_sparse
@@ -167,14 +166,9 @@ def _solve_single(problem: Problem, options: dict[str, Any]) -> dict[str, Any]:
             raise divergence_error(fields["stable_step"], options)
         if fields["status"] == Status.NO_ROWS:
             raise problem.no_rows_error()
-        raise _singular_error(options["method"])
+        raise singular_error(options["method"])
     if problem.drop_missing:
         fields["_drops_missing"] = True
     if problem.x.names is not None:
         fields["names"] = problem.x.names
     return fields
-
-
-def _singular_error(method: object) -> LinAlgError:
-    trouble = "singular, wide or too ill-conditioned" if method == "cholesky" else "singular or wide"
-    return LinAlgError(f'X is {trouble} for method="{method}". Use method="auto" or method="svd".')

@@ -52,8 +52,9 @@ void hand_back(const Members& members, Index member, Index first_target, const O
 Index max_lane_rows(const Dataset& data, const Options& options) {
   // A tile of this many values in each lane stays in the second-level cache.
   constexpr Index max_values = 8192, max_features = 32;
-  const bool is_plain = (options.method == Method::automatic || options.method == Method::cholesky) && !options.is_iterative() &&
-                        !options.rcond && (data.intercept || !options.standardize) &&
+  const bool is_plain = (options.method == Method::automatic || options.method == Method::cholesky) &&
+                        !options.is_iterative() && !options.rcond &&
+                        (data.intercept || !options.standardize) &&
                         options.cov.kind <= CovarianceRequest::classical;
   if (!is_plain || data.x.cols == 0 || data.x.cols > max_features || data.y.cols == 0) return 0;
   return max_values / (data.x.cols + targets_per_lane(data));
@@ -65,8 +66,10 @@ void fit_in_lanes(const Members& members, Rows list, const Options& options, Fit
   const LaneQueue queue(members, list);
   const LaneResults results(fits, targets_per_lane(data));
   const Index typical_rows = members.place(list[list.count / 2]).rows.count;
-  const double batch_flops = 2e4 + lane_count * double(typical_rows * (data.x.cols + results.targets) * (data.x.cols + 32));
-  const Index step = std::clamp<Index>(queue.batches() / 16, 1, Index(16 * min_parallel_flops / batch_flops) + 4);
+  const double batch_flops =
+      2e4 + lane_count * double(typical_rows * (data.x.cols + results.targets) * (data.x.cols + 32));
+  const Index step =
+      std::clamp<Index>(queue.batches() / 16, 1, Index(16 * min_parallel_flops / batch_flops) + 4);
   parallel_ranges(queue.batches(), step, batch_flops * queue.batches(), [&](Index first, Index count) {
     Batch batches[2];
     queue.fill(first, batches[first % 2]);
@@ -77,7 +80,8 @@ void fit_in_lanes(const Members& members, Rows list, const Options& options, Fit
       const bool has_next = number + 1 < first + count;
       if (has_next) queue.fill(number + 1, next);
       solver.solve(batch.sources, has_next ? &next.sources : nullptr, record.data());
-      results.store(scalars(record.data()), 1, {0, batch.count, batch.members}, batch.sources.first_targets, 1);
+      results.store(scalars(record.data()), 1, {0, batch.count, batch.members}, batch.sources.first_targets,
+                    1);
       for (int lane = 0; lane < batch.count; ++lane) {
         if (scalars(&record[LaneResults::trusted])[lane] != 0) {
           fits.note(Method::cholesky);

@@ -49,8 +49,10 @@ void fit_all(const Members& members, const Options& options, Fits& fits) {
 
   const Index lane_rows = max_lane_rows(data, options);
   Rows alone = take_while(queue, members, [&](Index rows) { return rows > lane_rows || rows == 0; });
-  fit_each(take_while(alone, members, [&](Index rows) { return deserves_all_threads(flops(rows), total); }), 1, 0);
-  fit_each(take_while(alone, members, [&](Index rows) { return effort * flops(rows) > min_parallel_flops; }), 1, effort * total);
+  fit_each(take_while(alone, members, [&](Index rows) { return deserves_all_threads(flops(rows), total); }),
+           1, 0);
+  fit_each(take_while(alone, members, [&](Index rows) { return effort * flops(rows) > min_parallel_flops; }),
+           1, effort * total);
   fit_each(alone, 8, effort * total);
   fit_in_lanes(members, queue, options, fits);
 }

@@ -17,7 +17,8 @@ LaneCondition measure(LaneFactor factor, const LaneColumns& columns, const Lanes
                       const double* precision) {
   const Index size = factor.features;
   const Lanes one = Lanes::all(1), *const squares = columns.squares;
-  Lanes *const inverse_squares = columns.inverse_pivots + size, *const low = inverse_squares + size, *const high = low + size;
+  Lanes *const inverse_squares = columns.inverse_pivots + size, *const low = inverse_squares + size,
+               *const high = low + size;
   Lanes noise = Lanes::zero(), alive = noise;
   for (Index j = 0; j < size; ++j) {
     const Lanes live = is_positive(squares[j]), norm = square_root(squares[j]), inverse = live & (one / norm);
@@ -25,13 +26,15 @@ LaneCondition measure(LaneFactor factor, const LaneColumns& columns, const Lanes
     inverse_squares[j] = inverse * inverse;
     low[j] = Lanes::all(start_of(j)) * norm, high[j] = Lanes::all(start_of(j)) * inverse;
     const Lanes offset = means != nullptr ? means[j] * inverse : Lanes::zero();
-    noise = larger(noise, Lanes::all(square(precision[j])) * multiply_add(total_weight * offset, offset, one));
+    noise =
+        larger(noise, Lanes::all(square(precision[j])) * multiply_add(total_weight * offset, offset, one));
   }
 
   // Two steps of power iteration, with the inverse and with the product of the columns scaled to norm 1.
   Lanes low_gain = one, high_gain = one;
   for (int step = 0; step < 2 && size > 1; ++step) {
-    Lanes low_before = Lanes::zero(), high_before = low_before, low_after = low_before, high_after = low_before;
+    Lanes low_before = Lanes::zero(), high_before = low_before, low_after = low_before,
+          high_after = low_before;
     for (Index j = 0; j < size; ++j) {
       const Lanes *const u = factor.row(j), solved = low[j];
       Lanes product = high[j];
@@ -40,7 +43,8 @@ LaneCondition measure(LaneFactor factor, const LaneColumns& columns, const Lanes
         product = multiply_add(u[k], high[k], product);
       }
       low[j] = solved * columns.inverse_pivots[j], high[j] = product * u[j];
-      low_before = multiply_add(solved, low[j], low_before), high_before = multiply_add(product, high[j], high_before);
+      low_before = multiply_add(solved, low[j], low_before),
+      high_before = multiply_add(product, high[j], high_before);
     }
     for (Index j = size - 1; j >= 0; --j) {
       const Lanes *const u = factor.row(j), product = high[j];
@@ -54,7 +58,8 @@ LaneCondition measure(LaneFactor factor, const LaneColumns& columns, const Lanes
     for (Index j = 0; j < size; ++j) {
       const Lanes solved = low[j], product = high[j];
       low[j] = solved * squares[j], high[j] = product * inverse_squares[j];
-      low_after = multiply_add(solved, low[j], low_after), high_after = multiply_add(product, high[j], high_after);
+      low_after = multiply_add(solved, low[j], low_after),
+      high_after = multiply_add(product, high[j], high_after);
     }
     low_gain = low_after / low_before, high_gain = high_after / high_before;
   }
@@ -75,7 +80,8 @@ Vector feature_precisions(const Table& x, double l2, const double* penalty_facto
   return precisions;
 }
 
-void invert(LaneFactor factor, const LaneColumns& columns, const Lanes* means, Lanes total_weight, Lanes* root) {
+void invert(LaneFactor factor, const LaneColumns& columns, const Lanes* means, Lanes total_weight,
+            Lanes* root) {
   const Index first = means != nullptr ? 1 : 0, size = first + factor.features;
   std::fill_n(root, size * size, Lanes::zero());
   if (means != nullptr) root[0] = Lanes::all(1) / square_root(total_weight);
@@ -83,7 +89,8 @@ void invert(LaneFactor factor, const LaneColumns& columns, const Lanes* means, L
     Lanes* const column = root + (first + j) * size + first;
     column[j] = square_root(columns.inverse_pivots[j]);
     LaneFactor{factor.entries, j + 1, factor.columns}.solve(column);
-    for (Index i = 0; i <= j && means != nullptr; ++i) column[-1] = subtract_product(means[i], column[i], column[-1]);
+    for (Index i = 0; i <= j && means != nullptr; ++i)
+      column[-1] = subtract_product(means[i], column[i], column[-1]);
   }
 }
 

@@ -11,7 +11,9 @@ struct LaneFactor {
   Lanes* entries;
   Index features, columns;
 
-  static Index size(Index features, Index columns) { return features * columns - features * (features - 1) / 2; }
+  static Index size(Index features, Index columns) {
+    return features * columns - features * (features - 1) / 2;
+  }
   /// Indexed by column, from j on.
   Lanes* row(Index j) const { return entries + j * columns - j * (j + 1) / 2; }
 
@@ -34,7 +36,8 @@ struct LaneFactor {
 
 /// What is known of a factor's features. One that is dead is all zeros: it is left out, and has 0 here.
 struct LaneColumns {
-  explicit LaneColumns(Index features) : storage(5 * features), squares(storage.data()), inverse_pivots(squares + features) {}
+  explicit LaneColumns(Index features)
+      : storage(5 * features), squares(storage.data()), inverse_pivots(squares + features) {}
 
   LaneBuffer storage;
   Lanes* const squares;  // Centred if there is an intercept, and with the penalty.
@@ -55,6 +58,7 @@ LaneCondition measure(LaneFactor factor, const LaneColumns& columns, const Lanes
 Vector feature_precisions(const Table& x, double l2, const double* penalty_factor);
 
 /// Sets a column-major F with F F' = (X'WX)^-1, the intercept first if there are `means`. Needs full rank.
-void invert(LaneFactor factor, const LaneColumns& columns, const Lanes* means, Lanes total_weight, Lanes* root);
+void invert(LaneFactor factor, const LaneColumns& columns, const Lanes* means, Lanes total_weight,
+            Lanes* root);
 
 }  // namespace fastls

@@ -49,10 +49,11 @@ void side_block(const Lanes* values, Index offset, Index rows, Index step, Lanes
 
 /// out = in - X coef and gradient = X'out, over Count features. `in` has the step `in_step`.
 template <int Count>
-LaneSquares residual_pass(const Lanes* values, Index rows, Index step, const Lanes* in, Index in_step, const Lanes* coef,
-                          Lanes* out, Lanes* gradient) {
+LaneSquares residual_pass(const Lanes* values, Index rows, Index step, const Lanes* in, Index in_step,
+                          const Lanes* coef, Lanes* out, Lanes* gradient) {
   Lanes factors[Count], sums[Count];
-  FASTLS_UNROLL for (int j = 0; j < Count; ++j) factors[j] = coef != nullptr ? coef[j] : Lanes::zero(), sums[j] = Lanes::zero();
+  FASTLS_UNROLL for (int j = 0; j < Count; ++j) factors[j] = coef != nullptr ? coef[j] : Lanes::zero(),
+                                                sums[j] = Lanes::zero();
   Lanes target = Lanes::zero(), residual = target;
   for (Index i = 0; i < rows; ++i, values += step, in += in_step) {
     Lanes rest = *in;
@@ -73,23 +74,28 @@ void lane_gram(const LaneTile& tile, Lanes* gram) {
   for (Index j = 0; j < tile.features; j += panel) {
     const Lanes* const values = tile.row(0) + j;
     Lanes* const corner = gram + j * columns + j;
-    with_constant<panel>(columns - j, [&](auto size) { diagonal_block<size>(values, tile.rows, columns, corner); });
+    with_constant<panel>(columns - j,
+                         [&](auto size) { diagonal_block<size>(values, tile.rows, columns, corner); });
     for (Index k = j + panel; k < columns; k += across) {
-      with_constant<across>(columns - k, [&](auto count) { side_block<count>(values, k - j, tile.rows, columns, corner); });
+      with_constant<across>(
+          columns - k, [&](auto count) { side_block<count>(values, k - j, tile.rows, columns, corner); });
     }
   }
 }
 
-LaneSquares lane_residuals(const LaneTile& tile, Index column, const Lanes* coef, Lanes* gradient, Lanes* scratch) {
+LaneSquares lane_residuals(const LaneTile& tile, Index column, const Lanes* coef, Lanes* gradient,
+                           Lanes* scratch) {
   const auto pass = [&](Index first, const Lanes* in, Index in_step, const Lanes* factors) {
     LaneSquares squares;
     with_constant<held>(tile.features - first, [&](auto count) {
-      squares = residual_pass<count>(tile.row(0) + first, tile.rows, tile.columns, in, in_step, factors, scratch, gradient + first);
+      squares = residual_pass<count>(tile.row(0) + first, tile.rows, tile.columns, in, in_step, factors,
+                                     scratch, gradient + first);
     });
     return squares;
   };
   LaneSquares squares = pass(0, tile.row(0) + column, tile.columns, coef);
-  for (Index first = held; first < tile.features; first += held) squares.residual = pass(first, scratch, 1, coef + first).residual;
+  for (Index first = held; first < tile.features; first += held)
+    squares.residual = pass(first, scratch, 1, coef + first).residual;
   // Only the last features have seen the whole residual.
   for (Index first = 0; first + held < tile.features; first += held) pass(first, scratch, 1, nullptr);
   return squares;

@@ -16,6 +16,7 @@ struct LaneSquares {
 };
 
 /// Sets gradient = X'r, for the residuals r = y - X coef of the given column. `scratch` has a vector per row.
-LaneSquares lane_residuals(const LaneTile& tile, Index column, const Lanes* coef, Lanes* gradient, Lanes* scratch);
+LaneSquares lane_residuals(const LaneTile& tile, Index column, const Lanes* coef, Lanes* gradient,
+                           Lanes* scratch);
 
 }  // namespace fastls

@@ -8,7 +8,9 @@ namespace {
 void store_uncertainty(const LaneResults& results, const double* lane, Index target, Index index) {
   const auto at = [lane](Index field) { return lane[field * lane_count]; };
   const Index size = results.fits.parameters;
-  double *const errors = results.fits.errors + index * (size + Uncertainty::extras), *const root = results.fits.roots + index * size * size;
+  double *const errors = results.fits.errors + index * (size + Uncertainty::extras), *const root =
+                                                                                         results.fits.roots +
+                                                                                         index * size * size;
   const double freedom = at(LaneResults::nobs) - double(size);
   const double sigma = freedom > 0 ? std::sqrt(at(results.rss(target)) / freedom) : not_a_number;
   for (Index i = 0; i < size; ++i) errors[i] = sigma * at(results.root_norms() + i);
@@ -21,7 +23,9 @@ void store_uncertainty(const LaneResults& results, const double* lane, Index tar
 }  // namespace
 
 LaneResults::LaneResults(Fits& destination, Index lane_targets)
-    : fits(destination), targets(lane_targets), size(fits.errors != nullptr ? root_norms() + fits.parameters : root()) {}
+    : fits(destination),
+      targets(lane_targets),
+      size(fits.errors != nullptr ? root_norms() + fits.parameters : root()) {}
 
 void LaneResults::score(Lanes* record, Index target, Lanes total, Lanes squares) const {
   const Lanes residual = record[rss(target)], one = Lanes::all(1);
@@ -33,19 +37,22 @@ void LaneResults::measure_root(Lanes* record) const {
   const Index count = fits.parameters;
   for (Index i = 0; i < count; ++i) {
     Lanes squares = Lanes::zero();
-    for (Index j = i; j < count; ++j) squares += record[root() + i + j * count] * record[root() + i + j * count];
+    for (Index j = i; j < count; ++j)
+      squares += record[root() + i + j * count] * record[root() + i + j * count];
     record[root_norms() + i] = square_root(squares);
   }
 }
 
-void LaneResults::store(const double* lane, Index step, Rows members, const Index* first_targets, Index target_step) const {
+void LaneResults::store(const double* lane, Index step, Rows members, const Index* first_targets,
+                        Index target_step) const {
   const Index features = fits.features, all_targets = fits.targets;
   const bool has_intercept = fits.parameters > features;
   for (Index i = 0; i < members.count; ++i, lane += step) {
     const auto at = [lane](Index field) { return lane[field * lane_count]; };
     if (at(trusted) == 0) continue;
     for (Index t = 0; t < targets; ++t) {
-      const Index member = members[i], target = first_targets[i * target_step] + t, index = fits.index(member, target);
+      const Index member = members[i], target = first_targets[i * target_step] + t,
+                  index = fits.index(member, target);
       double* const out = fits.coef_of(member, target);
       // Adding 0 turns -0 into 0.
       for (Index j = 0; j < features; ++j) out[j * all_targets] = at(coef(t) + j) + 0.0;

@@ -28,7 +28,8 @@ struct LaneResults {
 
   /// Stores one lane from each of `members.count` records, which are `step` doubles apart. The i-th
   /// belongs to members[i], from its target first_targets[i * target_step] on.
-  void store(const double* lane, Index step, Rows members, const Index* first_targets, Index target_step) const;
+  void store(const double* lane, Index step, Rows members, const Index* first_targets,
+             Index target_step) const;
 
   Fits& fits;
   const Index targets, size;

@@ -16,7 +16,8 @@ Lanes is_safe(Lanes squares, double bound = safe_squares) { return is_between(1 
 
 }  // namespace
 
-LaneSolver::LaneSolver(const Dataset& data, const Options& options, const LaneResults& results, Index max_rows)
+LaneSolver::LaneSolver(const Dataset& data, const Options& options, const LaneResults& results,
+                       Index max_rows)
     : data_(data),
       options_(options),
       results_(results),
@@ -50,9 +51,12 @@ void LaneSolver::solve(const LaneSources& sources, const LaneSources* upcoming, 
   const Lanes* const means = data_.intercept ? means_.data() : nullptr;
   const auto [condition, is_clear] = measure(factor_, columns_, means, total_weight_, precisions_.data());
   record[LaneResults::cond] = condition;
-  trusted_ = trusted_ & is_clear & (condition < Lanes::all(options_.cov ? covariance_condition : two_pass_condition));
-  if (options_.cov || options_.method == Method::cholesky) trusted_ = trusted_ & (rank == Lanes::all(double(features_)));
-  if (options_.cov) invert(factor_, columns_, means, total_weight_, record + results_.root()), results_.measure_root(record);
+  trusted_ = trusted_ & is_clear &
+             (condition < Lanes::all(options_.cov ? covariance_condition : two_pass_condition));
+  if (options_.cov || options_.method == Method::cholesky)
+    trusted_ = trusted_ & (rank == Lanes::all(double(features_)));
+  if (options_.cov)
+    invert(factor_, columns_, means, total_weight_, record + results_.root()), results_.measure_root(record);
 
   for (Index t = 0; t < results_.targets && trusted_.any(); ++t) {
     Lanes* const coef = record + results_.coef(t);
@@ -60,7 +64,8 @@ void LaneSolver::solve(const LaneSources& sources, const LaneSources* upcoming, 
     factor_.solve(coef);
     Lanes& rss = record[results_.rss(t)];
     const Lanes squares = refine(t, every_lane(), coef, rss);
-    if (const Lanes slow = trusted_ & (Lanes::all(one_pass_condition) < condition); slow.any()) refine(t, slow, coef, rss);
+    if (const Lanes slow = trusted_ & (Lanes::all(one_pass_condition) < condition); slow.any())
+      refine(t, slow, coef, rss);
     trusted_ = trusted_ & (is_safe(squares) | confirm_zero(features_ + t, squares));
     results_.score(record, t, Lanes::select(centred_score, totals_[t], squares), squares);
     if (!data_.intercept) continue;
@@ -89,14 +94,17 @@ Lanes LaneSolver::count_rows() {
 Lanes LaneSolver::anchor(Index column) const {
   if (!tile_.has_weights) return tile_.row(0)[column];
   double values[lane_count];
-  for (int lane = 0; lane < lane_count; ++lane) values[lane] = scalars(tile_.row(Index(scalars(&heaviest_row_)[lane])) + column)[lane];
+  for (int lane = 0; lane < lane_count; ++lane)
+    values[lane] = scalars(tile_.row(Index(scalars(&heaviest_row_)[lane])) + column)[lane];
   return Lanes::load(values);
 }
 
 Lanes LaneSolver::offset_from(Lanes anchor, Index column) const {
   // Two sums, whose chains overlap.
   Lanes sums[2] = {Lanes::zero(), Lanes::zero()};
-  const auto add = [&](Lanes& sum, Index i) { sum = multiply_add(tile_.weights[i], tile_.row(i)[column] - anchor, sum); };
+  const auto add = [&](Lanes& sum, Index i) {
+    sum = multiply_add(tile_.weights[i], tile_.row(i)[column] - anchor, sum);
+  };
   Index i = 0;
   for (; i + 1 < tile_.rows; i += 2) add(sums[0], i), add(sums[1], i + 1);
   if (i < tile_.rows) add(sums[0], i);
@@ -119,7 +127,8 @@ Lanes LaneSolver::find_constant_feature() const {
     const Lanes value = anchor(j);
     Lanes constant = unless(is_zero(value) | found, trusted_);
     for (Index first = 0, end = std::min<Index>(4, tile_.rows);; first = end, end = tile_.rows) {
-      for (Index i = first; i < end; ++i) constant = constant & ((tile_.row(i)[j] == value) | is_zero(tile_.weights[i]));
+      for (Index i = first; i < end; ++i)
+        constant = constant & ((tile_.row(i)[j] == value) | is_zero(tile_.weights[i]));
       if (end == tile_.rows || !constant.any()) break;
     }
     found = found | constant;
@@ -165,17 +174,22 @@ Lanes LaneSolver::factorize() {
       const Lanes multiple = factor_.row(i)[j], *const above = &gram_[i * columns];
       for (Index k = j; k < columns; ++k) products[k] = subtract_product(multiple, above[k], products[k]);
     }
-    const Lanes pivot = row[j] = products[j], inverse = columns_.inverse_pivots[j] = live & (Lanes::all(1) / pivot);
+    const Lanes pivot = row[j] = products[j],
+                inverse = columns_.inverse_pivots[j] = live & (Lanes::all(1) / pivot);
     for (Index k = j + 1; k < columns; ++k) row[k] = products[k] * inverse;
-    trusted_ = trusted_ & ((is_safe(squares) & (squares * Lanes::all(1 / square(two_pass_condition)) < pivot)) | confirm_zero(j, squares));
+    trusted_ =
+        trusted_ & ((is_safe(squares) & (squares * Lanes::all(1 / square(two_pass_condition)) < pivot)) |
+                    confirm_zero(j, squares));
     rank += live & Lanes::all(1);
   }
   return rank;
 }
 
 Lanes LaneSolver::refine(Index target, Lanes mask, Lanes* coef, Lanes& rss) {
-  const LaneSquares squares = lane_residuals(tile_, features_ + target, coef, gradient_.data(), scratch_.data());
-  for (Index j = 0; j < features_; ++j) step_[j] = gradient_[j] = subtract_product(penalties_[j], coef[j], gradient_[j]);
+  const LaneSquares squares =
+      lane_residuals(tile_, features_ + target, coef, gradient_.data(), scratch_.data());
+  for (Index j = 0; j < features_; ++j)
+    step_[j] = gradient_[j] = subtract_product(penalties_[j], coef[j], gradient_[j]);
   factor_.solve_transposed(step_.data());
   for (Index j = 0; j < features_; ++j) step_[j] = step_[j] * columns_.inverse_pivots[j];
   factor_.solve(step_.data());

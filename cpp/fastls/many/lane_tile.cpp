@@ -18,7 +18,8 @@ struct Cursor {
 
 /// Reads `counts` adjacent values for each lane, and zeros from there up to `most`.
 template <class T>
-void interleave(const char* const* starts, const Index* ahead, const Index* counts, Index most, Cursor cursor) {
+void interleave(const char* const* starts, const Index* ahead, const Index* counts, Index most,
+                Cursor cursor) {
   const Index fewest = *std::min_element(counts, counts + width);
   Lanes square[width];
   Index i = 0;
@@ -51,7 +52,8 @@ class Loader {
   /// `offset_of(sources, lane)` is in bytes.
   template <class OffsetOf>
   void load(const Table& table, const OffsetOf& offset_of, Lanes* out) {
-    for (int lane = 0; lane < width; ++lane) offsets_[lane] = offset_of(sources_, lane), next_offsets_[lane] = offset_of(upcoming_, lane);
+    for (int lane = 0; lane < width; ++lane)
+      offsets_[lane] = offset_of(sources_, lane), next_offsets_[lane] = offset_of(upcoming_, lane);
     if (table.columns == nullptr && table.cols > 1) {
       if (table.dtype == Dtype::float64 && load_rows<double>(table, out)) return;
       if (table.dtype == Dtype::float32 && load_rows<float>(table, out)) return;
@@ -92,7 +94,8 @@ class Loader {
   bool load_rows(const Table& table, Lanes* out) const {
     constexpr Index item = sizeof(T);
     if (table.column_stride != item) return false;
-    if (!is_listed() && table.row_stride == table.cols * item) return load_runs<T>(table.data, table.row_stride, table.cols, out), true;
+    if (!is_listed() && table.row_stride == table.cols * item)
+      return load_runs<T>(table.data, table.row_stride, table.cols, out), true;
     for (Index i = 0; i < rows_; ++i, out += step_) {
       const char* starts[width];
       FASTLS_UNROLL for (int lane = 0; lane < width; ++lane) {
@@ -105,8 +108,8 @@ class Loader {
       for (Index j = 0; j < table.cols; j += width) {
         const Index count = std::min<Index>(table.cols - j, width);
         Lanes square[width];
-        FASTLS_UNROLL for (int lane = 0; lane < width; ++lane)
-          square[lane] = starts[lane] != nullptr ? Lanes::convert<T>(starts[lane] + j * item, count) : Lanes::zero();
+        FASTLS_UNROLL for (int lane = 0; lane < width; ++lane) square[lane] =
+            starts[lane] != nullptr ? Lanes::convert<T>(starts[lane] + j * item, count) : Lanes::zero();
         transpose(square);
         FASTLS_UNROLL for (int c = 0; c < width; ++c) {
           if (c < count) out[j + c] = square[c];
@@ -119,7 +122,8 @@ class Loader {
   /// Whether the lanes have the same rows, and each lies this many bytes after the one before.
   bool are_spaced(Index bytes) const {
     for (int lane = 1; lane < width; ++lane) {
-      if (offsets_[lane] != offsets_[0] + lane * bytes || rows_of(lane).first != rows_of(0).first || rows_of(lane).count != rows_)
+      if (offsets_[lane] != offsets_[0] + lane * bytes || rows_of(lane).first != rows_of(0).first ||
+          rows_of(lane).count != rows_)
         return false;
     }
     return rows_of(0).count == rows_;
@@ -152,7 +156,11 @@ class Loader {
 }  // namespace
 
 LaneTile::LaneTile(const Dataset& data, Index targets, Index max_rows)
-    : features(data.x.cols), columns(features + targets), weights(max_rows), data_(data), values_(max_rows * columns) {}
+    : features(data.x.cols),
+      columns(features + targets),
+      weights(max_rows),
+      data_(data),
+      values_(max_rows * columns) {}
 
 void LaneTile::load(const LaneSources& sources, const LaneSources* upcoming) {
   double counts[width];
@@ -170,13 +178,17 @@ void LaneTile::load(const LaneSources& sources, const LaneSources* upcoming) {
     };
     loader.load(y.column_range(0, columns - features), offset_of, row(0) + features);
   } else {
-    for (int lane = 0; lane < width; ++lane) loader.load_lane(y.column(sources.first_targets[lane]), 0, lane, row(0) + features);
+    for (int lane = 0; lane < width; ++lane)
+      loader.load_lane(y.column(sources.first_targets[lane]), 0, lane, row(0) + features);
   }
 
   has_weights = data_.weighted() || fewest < rows;
   if (data_.weighted()) {
     const Table table{nullptr, rows, 1, 0, 0, Dtype::float64, &data_.weights};
-    Loader(sources, upcoming, rows, 1).load(table, [](const LaneSources& from, int lane) { return from.places[lane].weights; }, weights.data());
+    Loader(sources, upcoming, rows, 1)
+        .load(
+            table, [](const LaneSources& from, int lane) { return from.places[lane].weights; },
+            weights.data());
   } else {
     const Lanes ends = Lanes::load(counts);
     for (Index i = 0; i < rows; ++i) weights[i] = (Lanes::all(double(i)) < ends) & Lanes::all(1);
@@ -208,7 +220,8 @@ void LaneTile::lower_lane(int lane, Index count, Index new_rows) {
   for (; rows < new_rows; ++rows) std::fill_n(row(rows), columns, weights[rows] = Lanes::zero());
   const auto shift = [&](Lanes* vectors, Index step) {
     double* const values = scalars(vectors) + lane;
-    for (Index i = rows * step - 1; i >= 0; --i) values[i * width] = i < count * step ? 0 : values[(i - count * step) * width];
+    for (Index i = rows * step - 1; i >= 0; --i)
+      values[i * width] = i < count * step ? 0 : values[(i - count * step) * width];
   };
   shift(row(0), columns), shift(weights.data(), 1);
 }

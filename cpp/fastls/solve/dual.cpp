@@ -43,8 +43,7 @@ class DualSolver {
     if (method == Method::cholesky || (method == Method::automatic && !cuts_ridge && problem_.may_use_gram)) {
       Gram gram = gram_of(packer({}), 0);
       if (!measure(gram.column_squares())) return {Outcome::out_of_range, {}};
-      if (factor(std::move(gram)) && iterate(Method::cholesky))
-        return {Outcome::solved, std::move(solution_)};
+      if (factor(std::move(gram)) && iterate(Method::cholesky)) return finish();
       if (method == Method::cholesky || !problem_.may_use_triangle) return {Outcome::unsuitable, {}};
     }
     Triangle triangle = triangle_of(packer({}));
@@ -58,7 +57,7 @@ class DualSolver {
     const bool solved =
         (by_triangle && factor(triangle) && iterate(Method::qr)) ||
         (method != Method::qr && problem_.may_use_svd && decompose(triangle) && iterate(Method::svd));
-    return {solved ? Outcome::solved : Outcome::unsuitable, std::move(solution_)};
+    return solved ? finish() : DualSolution{Outcome::unsuitable, {}};
   }
 
   DualSolution solve_again() {
@@ -68,6 +67,14 @@ class DualSolver {
 
  private:
   bool is_centred() const { return !problem_.centring.empty(); }
+
+  /// Takes the stand-in out of the singular values.
+  DualSolution finish() {
+    Vector& values = solution_.singular_values;
+    const auto nearer = [&](double a, double b) { return std::abs(a - stand_in_) < std::abs(b - stand_in_); };
+    if (is_centred() && !values.empty()) values.erase(std::min_element(values.begin(), values.end(), nearer));
+    return {Outcome::solved, std::move(solution_)};
+  }
 
   /// Of A', with the coefficients so far for its targets.
   Packer packer(View coefficients) const {
@@ -124,9 +131,10 @@ class DualSolver {
     solution_.rank = n_ - is_centred();
     if (!(solution_.cond <= max_condition)) return false;
     if (problem_.l2 > 0) return true;
-    if (!options_.rcond) return extremes.smallest > 8 * worst_noise;
-    solution_.singular_values = singular_values(Matrix::copy_of(lower_));
-    return rank_by_cutoff(solution_.singular_values, *options_.rcond) == n_;
+    if (!options_.rcond && !(extremes.smallest > 8 * worst_noise)) return false;
+    if (options_.rcond || options_.with_singular_values)
+      solution_.singular_values = singular_values(Matrix::copy_of(lower_));
+    return !options_.rcond || rank_by_cutoff(solution_.singular_values, *options_.rcond) == n_;
   }
 
   bool decompose(const Triangle& triangle) {

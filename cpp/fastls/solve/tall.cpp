@@ -208,6 +208,18 @@ class TallSolver {
     return solution;
   }
 
+  /// Of the basis, unless a triangle of all the predictors would be larger than X.
+  void find_singular_values() {
+    const Basis& basis = factored_.basis;
+    if (basis.dependents() == 0 && std::is_sorted(basis.order.begin(), basis.order.end())) {
+      singular_values_ = design_singular_values(coordinates_, basis.lower);
+    } else if (packer_.rows() >= coordinates_.predictors) {
+      Triangle unpivoted(coordinates_.predictors, coordinates_.targets);
+      unpivoted.absorb(basis.rows());
+      singular_values_ = design_singular_values(coordinates_, unpivoted.lower);
+    }
+  }
+
   Solution truncate(Triangle& triangle, Index rank) {
     if (options_.method == Method::qr) return Solution::failed(Status::singular);
     if (std::optional<Solution> solution = drop_dependents(triangle, rank)) return std::move(*solution);
@@ -239,6 +251,7 @@ class TallSolver {
       factored_.basis.unshift(coordinates_, rows, coordinates_.predictors, -1);
       estimates.squares = plain_residuals(packer_, factored_.basis.scatter(rows)).squares;
     }
+    if (options_.with_singular_values && !options_.rcond) find_singular_values();
     Solution solution = to_solution(coordinates_, factored_, std::move(estimates));
     solution.singular_values = std::move(singular_values_);
     return keep_factorization(std::move(solution));

@@ -185,6 +185,7 @@ class WideSolver {
     deflated->may_use_triangle = !penalty_;
     DualSolution dual = solve_dual(*deflated, options_);
     if (dual.outcome != DualSolution::Outcome::solved) return {};
+    dual.solution.singular_values.clear();  // They are not A's.
     return penalty_ ? without_slack(std::move(dual.solution), Vector(data_.y.cols))
                     : std::move(dual.solution);
   }
@@ -208,7 +209,7 @@ class WideSolver {
     Options uncut = options_;
     uncut.rcond.reset();
     Solution solution = solve_tall(data_, census_, uncut, {});
-    solution.singular_values.resize(length(rows_));
+    if (options_.rcond) solution.singular_values.resize(length(rows_));
     return solution;
   }
 

@@ -17,6 +17,11 @@ def solve_plain(
 ) -> dict[str, Any] | None:
     """None unless the arguments need no conversion, and there are rows to fit."""
 
+def solve_with_singular_values(
+    x: Table, y: Numbers, weights: Numbers | None, intercept: bool, /
+) -> tuple[dict[str, Any], Floats]:
+    """The values are of X as weighted and centred. Trailing zeros may be absent, or all may be."""
+
 def lstsq(a: object, b: object, rcond: float, /) -> tuple[Numbers, Numbers, int, Numbers] | None:
     """None unless a and b need no conversion and a is not empty. An rcond of 0 is NumPy's default."""
 
