@@ -1,6 +1,5 @@
-#include "bindings/stream.hpp"
-
 #include "bindings/fields.hpp"
+#include "bindings/iterative.hpp"
 #include "bindings/options.hpp"
 #include "bindings/runtime.hpp"
 #include "fastls/stream/factored.hpp"
@@ -59,6 +58,16 @@ py::tuple merge_pieces(py::handle items, Index targets) {
   return to_python(run_released(entries_of(pieces), [&] { return merge(pieces); }));
 }
 
+/// Of an accumulator's `(pieces, targets, nobs)`, which it copies.
+Pieces pieces_from(const py::tuple& summary) {
+  return {list_from(summary[0], summary[1].cast<Index>()), summary[2].cast<Index>()};
+}
+
+py::dict summary_path(const py::tuple& summary, bool intercept, const py::dict& request) {
+  const Pieces pieces = pieces_from(summary);
+  return run_path([&](const Indices*) { return pooled_design(pieces, intercept); }, request);
+}
+
 py::dict solve_summary(const py::tuple& summary, bool intercept, const py::dict& settings, bool flat) {
   const Pieces pieces = pieces_from(summary);
   const Options options = options_from(settings);
@@ -92,14 +101,11 @@ class FactoredArrays {
 
 }  // namespace
 
-Pieces pieces_from(const py::tuple& summary) {
-  return {list_from(summary[0], summary[1].cast<Index>()), summary[2].cast<Index>()};
-}
-
 void bind_stream(py::module_& module) {
   module.def("summarise", summarise);
   module.def("merge_pieces", merge_pieces);
   module.def("solve_summary", solve_summary);
+  module.def("summary_path", summary_path);
   py::class_<FactoredArrays>(module, "Factored", py::module_local())
       .def(py::init<py::object, py::object, bool, double, py::object>())
       .def_property_readonly("nobs", &FactoredArrays::nobs)

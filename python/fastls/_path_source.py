@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _core
+from ._dask_input import is_dask
 from ._problem import Problem, as_problem
 
 
@@ -30,6 +31,10 @@ def as_source(
     options_given: dict[str, object],
 ) -> Source:
     """`options_given` has the other arguments that are not at their defaults, for a source to refuse."""
+    if is_dask(X):
+        from ._dask import dask_source
+
+        return dask_source(X, y, weights, intercept, missing, options_given)
     return _dense_source(as_problem(X, y, weights, intercept, missing))
 
 

@@ -5,36 +5,15 @@
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
-#include "fastls/reduce/chunks.hpp"
 #include "fastls/solve/direct.hpp"
 #include "fastls/solve/graded.hpp"
 #include "fastls/solve/minimum_norm.hpp"
 #include "fastls/solve/refine.hpp"
 #include "fastls/solve/wide.hpp"
+#include "fastls/stream/target_products.hpp"
 
 namespace fastls {
 namespace {
-
-/// For each target, its products with the predictors, and then with itself.
-Matrix target_products(const Packer& packer) {
-  const Index predictors = packer.coordinates.predictors, targets = packer.coordinates.targets;
-  const Chunks chunks(packer.rows(), cached_rows(predictors + targets),
-                      2.0 * packer.rows() * (predictors + targets) * (targets + 8),
-                      std::max<Index>(packer.rows() / 128, 2));
-  const auto summarise = [&](Index chunk) {
-    Matrix products = Matrix::zeros(predictors + 1, targets);
-    const Matrix storage(chunks.stripe_rows(), predictors + targets);
-    chunks.for_each_stripe(packer, chunk, [&](const Stripe& stripe) {
-      const View tile = packer.pack(stripe, 0, storage), y = tile.column_range(predictors, targets);
-      add_dots(products.row_range(0, predictors), tile.column_range(0, predictors), y);
-      for (Index t = 0; t < targets; ++t) products(predictors, t) += squared_norm(y.column(t), y.rows);
-    });
-    return products;
-  };
-  return chunks.reduce(summarise, [&](Matrix& into, const Matrix& from) {
-    for (Index t = 0; t < targets; ++t) add_multiple(into.column(t), 1, from.column(t), into.rows);
-  });
-}
 
 /// A factorisation of the predictors, with targets added. It borrows the triangle, since for a
 /// nearly square X a copy would take as long as the solve.

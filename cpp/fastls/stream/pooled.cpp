@@ -84,12 +84,10 @@ Factorization factorize(const Coordinates& coordinates, const Triangle& triangle
                         const RidgePenalty& penalty) {
   Factorization factorization{Method::qr, penalty.diagonal(coordinates), {}, {}};
   Vector squares = triangle.column_squares();
-  Triangle all = penalty ? Triangle(coordinates.predictors, coordinates.targets) : triangle.copy();
+  Triangle all = triangle.copy();
   if (penalty) {
     add_multiple(squares.data(), 1, factorization.penalty.data(), length(squares));
-    // The penalty's rows go first: as pivots they cannot swamp the data, however heavy they are.
-    for (Index j = 0; j < coordinates.predictors; ++j) all.lower(j, j) = std::sqrt(factorization.penalty[j]);
-    all.merge(triangle);
+    all.absorb_penalty(factorization.penalty.data());
   }
   factorization.sizes = column_sizes(coordinates, squares, triangle.lower.data, factorization.penalty);
   factorization.basis = triangle_basis(coordinates, std::move(all), factorization.sizes);

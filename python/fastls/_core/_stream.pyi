@@ -16,6 +16,10 @@ def solve_summary(
 ) -> dict[str, Any]:
     """`summary` is the pieces, heaviest first, the number of targets and the number of rows."""
 
+def summary_path(
+    summary: tuple[Sequence[tuple[float, Floats]], int, int], intercept: bool, request: dict[str, Any], /
+) -> dict[str, Any]: ...
+
 class Factored:
     def __init__(
         self, x: Table, weights: Numbers | None, intercept: bool, l2: float, no_targets: Table, /
