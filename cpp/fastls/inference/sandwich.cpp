@@ -8,6 +8,7 @@
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/inference/classical.hpp"
 #include "fastls/inference/meat.hpp"
+#include "fastls/solve/graded.hpp"
 
 namespace fastls {
 namespace {
@@ -67,7 +68,11 @@ class Sandwich {
     });
     const Vector norms = row_norms(columns);
     for (Index i = 0; i < size; ++i) errors[i] = std::isnan(errors[i]) ? not_a_number : sigma * norms[i];
-    if (!meat.pinned.empty()) void_pinned(errors, meat.pinned, std::sqrt(scores.leverage_noise()));
+    if (meat.pinned.empty()) return;
+    // HC3 measures what leaving a row out would change: for a very heavy row, that is everything.
+    if (request_.kind == Kind::hc3 && packer_.census.weight_spread > stiff_weight_spread)
+      std::fill_n(errors, size + Uncertainty::sigma + 1, not_a_number);
+    void_pinned(errors, meat.pinned, std::sqrt(scores.leverage_noise()));
   }
 
   View bread() const { return classical_.root(0).column_range(0, rank_); }

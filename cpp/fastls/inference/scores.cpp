@@ -6,6 +6,7 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/inference/classical.hpp"
+#include "fastls/solve/graded.hpp"
 
 namespace fastls {
 
@@ -50,7 +51,8 @@ void Scores::write(Index first, View out, Workspace& workspace) const {
                part = out.row_range(done, stripe.count);
     add_product(residuals, -1, design, {coefficients_.data(), 1, 0});
     multiply(residuals.data, reciprocal_deviation_, residuals.rows);
-    if (kind_ == CovarianceRequest::hc2 || kind_ == CovarianceRequest::hc3)
+    // A very heavy row has a leverage of 1, and nothing in its residual but rounding.
+    if (adjusts_for_leverage() || packer_.census.weight_spread > stiff_weight_spread)
       divide_by_leverage(design, part, residuals.data, workspace.pinned);
     for (Index j = 0; j < part.cols; ++j) {
       const double *values = design.column(basis_.order[j]), *factors = residuals.data;
@@ -73,9 +75,11 @@ void Scores::divide_by_leverage(View design, View scratch, double* residuals, Ve
       slack = subtract_product(value, value, slack);
     }
     const Lanes noise = Lanes::all(leverage_noise_), is_pinned = slack < noise;
-    const Lanes divisor = kind_ == CovarianceRequest::hc2 ? square_root(slack) : slack;
+    const Lanes divisor = kind_ == CovarianceRequest::hc2   ? square_root(slack)
+                          : kind_ == CovarianceRequest::hc3 ? slack
+                                                            : Lanes::all(1);
     store(residuals + i, Lanes::select(is_pinned, Lanes::zero(), load(residuals + i) / divisor));
-    if (!is_pinned.any()) return;
+    if (!adjusts_for_leverage() || !is_pinned.any()) return;
     double slacks[Lanes::width];
     slack.store(slacks);
     for (int lane = 0; lane < Lanes::width; ++lane) {

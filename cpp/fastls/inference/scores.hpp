@@ -35,6 +35,9 @@ class Scores {
   double leverage_noise() const { return leverage_noise_; }
 
  private:
+  bool adjusts_for_leverage() const {
+    return kind_ == CovarianceRequest::hc2 || kind_ == CovarianceRequest::hc3;
+  }
   void divide_by_leverage(View design, View scratch, double* residuals, Vector& pinned) const;
 
   const Packer& packer_;

@@ -1,0 +1,81 @@
+"""Standard errors."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import fastls
+from bench import designs, reference
+from bench.case import BEST, Call, Case, Problem
+
+LAGS = 10
+ROWS_PER_CLUSTER = 50
+
+
+def problem(rng: np.random.Generator, n: int, p: int, *, kind: str) -> Problem:
+    X = designs.raw(rng, n, p)
+    y = designs.noisy(rng, X @ rng.standard_normal(p))
+    labels = rng.integers(n // ROWS_PER_CLUSTER, size=n)
+    passes = {"classical": 1, "cluster": 1, "HC3": 3}.get(kind, 2)
+    return Problem(
+        (X, y, kind, labels),
+        reference.distance_to(standard_errors(X, y, kind, labels)),
+        tolerance=1e-8,
+        flops=passes * n * p**2,
+        nbytes=X.nbytes,
+    )
+
+
+def standard_errors(X: np.ndarray, y: np.ndarray, kind: str, labels: np.ndarray) -> np.ndarray:
+    """By the definitions, from each row's influence on the coefficients."""
+    n, p = X.shape
+    q, r = np.linalg.qr(X)
+    residuals = y - q @ (q.T @ y)
+    if kind == "classical":
+        return np.linalg.norm(np.linalg.inv(r), axis=1) * np.linalg.norm(residuals) / np.sqrt(n - p)
+    if kind == "HC3":
+        residuals /= 1 - np.sum(q**2, axis=1)
+    influence = q @ np.linalg.inv(r).T * residuals[:, None]
+    factor = n / (n - p) if kind == "HC1" else 1
+    if kind == "cluster":
+        count, sums = len(np.unique(labels)), np.zeros((labels.max() + 1, p))
+        np.add.at(sums, labels, influence)
+        influence, factor = sums, count / (count - 1) * (n - 1) / (n - p)
+    variances = np.sum(influence**2, axis=0)
+    for lag in range(1, LAGS + 1 if kind == "HAC" else 0):
+        variances += 2 * (1 - lag / (LAGS + 1)) * np.einsum("ij,ij->j", influence[lag:], influence[:-lag])
+    return np.sqrt(factor * variances)
+
+
+def ours(X: np.ndarray, y: np.ndarray, kind: str, labels: np.ndarray) -> Call:
+    cov: Any = {"HAC": fastls.HAC(LAGS), "cluster": fastls.Cluster(labels)}.get(kind, kind)
+    return lambda: fastls.solve(X, y, cov=cov).inference.stderr
+
+
+def statsmodels_ols(X: np.ndarray, y: np.ndarray, kind: str, labels: np.ndarray) -> Call:
+    from statsmodels.regression.linear_model import OLS
+
+    settings = {"HAC": {"maxlags": LAGS, "use_correction": False}, "cluster": {"groups": labels}}.get(kind)
+    name = "nonrobust" if kind == "classical" else kind
+    return lambda: OLS(y, X).fit(cov_type=name, cov_kwds=settings, use_t=True).bse
+
+
+def case(name: str, shape: tuple[int, int], kind: str, target: float = 2) -> Case:
+    peers = {"statsmodels": statsmodels_ols}
+    return Case(name, shape, partial(problem, kind=kind), ours, peers, {BEST: target})
+
+
+TALL = (100_000, 100)
+
+CASES = [
+    case("hc1-tiny", (100, 3), "HC1"),
+    case("hc1-small", (1_000, 5), "HC1"),
+    case("hc1-skinny", (1_000_000, 10), "HC1"),
+    case("hc1-tall", TALL, "HC1", 25),
+    case("classical-tall", TALL, "classical"),
+    case("hc3-tall", TALL, "HC3"),
+    case("hac-tall", TALL, "HAC"),
+    case("cluster-small", (1_000, 5), "cluster"),
+    case("cluster-tall", TALL, "cluster"),
+]
