@@ -1,0 +1,210 @@
+"""Penalised and iterative fits."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+import fastls
+from bench import designs, reference
+from bench.case import BEST, Call, Case, Contestant, Problem
+
+# A lasso peer gets the loosest of these tolerances at which its duality gap is within MAX_GAP of |y|^2.
+TOLERANCES = [10.0**-power for power in range(2, 13)]
+MAX_GAP = 2e-5
+POINTS, FOLDS = 100, 5
+RIDGES = np.geomspace(1e-2, 1e6, 50)
+STEP, STEPS = 0.01, 500
+
+
+def worst_gap(X: np.ndarray, y: np.ndarray, l1: np.ndarray, coef: np.ndarray) -> float:
+    """The lasso's largest duality gap over |y|^2, for a row of `coef` for each `l1`."""
+    coef = np.reshape(coef, (len(l1), -1))
+    residuals = y - coef @ X.T
+    duals = residuals * np.minimum(1, l1 / (2 * np.abs(residuals @ X).max(axis=1)))[:, None]
+    gaps = (residuals**2 - duals * (2 * y - duals)).sum(axis=1) + l1 * np.abs(coef).sum(axis=1)
+    return float(np.abs(gaps).max() / (y @ y))
+
+
+def lasso(rng: np.random.Generator, n: int, p: int, *, rho: float, nonzero: int, share: float = 0) -> Problem:
+    """At `share` of the largest useful penalty, or else along the default grid."""
+    X = designs.correlated(rng, n, p, rho)
+    X -= X.mean(axis=0)
+    X /= X.std(axis=0)
+    y = designs.noisy(rng, X[:, rng.permutation(p)[:nonzero]] @ rng.standard_normal(nonzero), 1 / 3)
+    y -= y.mean()
+    shares = np.array([share]) if share else np.geomspace(1, 1e-2 if n < p else 1e-3, POINTS)
+    l1 = 2 * np.abs(y @ X).max() * shares
+    flops = n * p**2 if n > p and not share else 0
+    return Problem((X, y, l1), partial(worst_gap, X, y, l1), MAX_GAP, flops, X.nbytes)
+
+
+def tightened(peer: Callable[..., Call]) -> Contestant:
+    def contestant(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
+        warnings.filterwarnings("ignore", module="sklearn|celer|skglm")
+        for tol in TOLERANCES:
+            call = peer(X, y, l1 / (2 * len(y)), tol)
+            if worst_gap(X, y, l1, call()) <= MAX_GAP:
+                break
+        return call
+
+    return contestant
+
+
+def sklearn_lasso(X: np.ndarray, y: np.ndarray, alphas: np.ndarray, tol: float) -> Call:
+    from sklearn.linear_model import Lasso, lasso_path
+
+    if len(alphas) > 1:
+        return lambda: lasso_path(X, y, alphas=alphas, tol=tol, max_iter=100_000)[1].T
+    model = Lasso(alphas[0], fit_intercept=False, tol=tol, max_iter=100_000, copy_X=False, precompute=len(y) > X.shape[1])
+    return lambda: model.fit(X, y).coef_
+
+
+def celer_lasso(X: np.ndarray, y: np.ndarray, alphas: np.ndarray, tol: float) -> Call:
+    from celer import celer_path
+
+    return lambda: celer_path(X, y, "lasso", alphas=alphas, tol=tol, max_iter=100, prune=True)[1].T
+
+
+def skglm_lasso(X: np.ndarray, y: np.ndarray, alphas: np.ndarray, tol: float) -> Call:
+    from skglm import Lasso
+
+    model = Lasso(alphas[0], fit_intercept=False, tol=tol, max_iter=100)
+    return (lambda: model.path(X, y, alphas)[1].T) if len(alphas) > 1 else lambda: model.fit(X, y).coef_
+
+
+def adelie_lasso(X: np.ndarray, y: np.ndarray, alphas: np.ndarray, tol: float) -> Call:
+    from adelie import glm, grpnet
+
+    settings = {"intercept": False, "early_exit": False, "progress_bar": False, "n_threads": fastls.info()["threads"]}
+    return lambda: grpnet(X, glm.gaussian(y), lmda_path=alphas, tol=tol**2, **settings).betas.toarray()
+
+
+def solve(X: np.ndarray, y: np.ndarray, l1: np.ndarray, method: str = "auto") -> Call:
+    return lambda: fastls.solve(X, y, l1=l1[0], method=method).coef
+
+
+def path(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
+    return lambda: fastls.path(X, y).coef
+
+
+def cross_validated(rng: np.random.Generator, n: int, p: int, **settings: float) -> Problem:
+    """The answer is the chosen l1 and its coefficients."""
+    problem = lasso(rng, n, p, **settings)
+    X, y, _ = problem.data
+    return Problem(
+        problem.data, lambda found: worst_gap(X, y, np.array([found[0]]), found[1]), 1e-3, problem.flops, X.nbytes
+    )
+
+
+def cv(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
+    def call() -> tuple[float, np.ndarray]:
+        found = fastls.cv(X, y, folds=FOLDS)
+        return found.path.l1[found.index], found.best.coef
+
+    return call
+
+
+def sklearn_cv(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
+    from sklearn.linear_model import LassoCV
+
+    def call() -> tuple[float, np.ndarray]:
+        model = LassoCV(cv=FOLDS, fit_intercept=False).fit(X, y)
+        return 2 * len(y) * model.alpha_, model.coef_
+
+    return call
+
+
+def raw(rng: np.random.Generator, n: int, p: int) -> tuple[np.ndarray, np.ndarray]:
+    X = designs.raw(rng, n, p)
+    return X, designs.noisy(rng, X @ rng.standard_normal(p))
+
+
+def leave_one_out(rng: np.random.Generator, n: int, p: int) -> Problem:
+    """The answer is the least mean squared error."""
+    X, y = raw(rng, n, p)
+    u, values, _ = np.linalg.svd(X, full_matrices=False)
+    kept = values[:, None] ** 2 / (values[:, None] ** 2 + RIDGES)
+    errors = (y[:, None] - u @ (kept * (y @ u)[:, None])) / (1 - u**2 @ kept)
+    flops = n * p * (3 * p + 4 * len(RIDGES))
+    return Problem((X, y), reference.distance_to((errors**2).mean(axis=0).min()), flops=flops, nbytes=X.nbytes)
+
+
+def ridge_loo(X: np.ndarray, y: np.ndarray) -> Call:
+    return lambda: fastls.cv(X, y, l2=RIDGES, folds="loo").mse.min()
+
+
+def sklearn_loo(X: np.ndarray, y: np.ndarray) -> Call:
+    from sklearn.linear_model import RidgeCV
+
+    return lambda: -RidgeCV(RIDGES, fit_intercept=False).fit(X, y).best_score_
+
+
+def non_negative(rng: np.random.Generator, n: int, p: int) -> Problem:
+    X, y = raw(rng, n, p)
+    units = np.linalg.norm(X, axis=0) * np.linalg.norm(y)
+
+    def violation(coef: np.ndarray) -> float:
+        slopes = (y - X @ coef) @ X / units
+        return float(np.where(coef > 0, np.abs(slopes), slopes).max()) if coef.min() >= 0 else 1.0
+
+    return Problem((X, y), violation, 1e-10, n * p**2, X.nbytes)
+
+
+def bounded(X: np.ndarray, y: np.ndarray) -> Call:
+    return lambda: fastls.solve(X, y, bounds=(0, np.inf)).coef
+
+
+def scipy_nnls(X: np.ndarray, y: np.ndarray) -> Call:
+    from scipy.optimize import nnls
+
+    return lambda: nnls(X, y)[0]
+
+
+def numpy_descent(X: np.ndarray, y: np.ndarray) -> Call:
+    def call() -> np.ndarray:
+        w, losses = np.zeros(X.shape[1]), []
+        for _ in range(STEPS):
+            residual = X @ w - y
+            losses.append(residual @ residual / len(y))
+            w -= STEP * 2 / len(y) * (X.T @ residual)
+        return w
+
+    return call
+
+
+def steps(rng: np.random.Generator, n: int, p: int) -> Problem:
+    X = rng.standard_normal((n, p))
+    y = designs.noisy(rng, X @ rng.standard_normal(p))
+    return Problem((X, y), reference.distance_to(numpy_descent(X, y)()), 1e-10, n * p**2, X.nbytes)
+
+
+def descent(X: np.ndarray, y: np.ndarray) -> Call:
+    return lambda: fastls.solve(X, y, method=fastls.GD(step=STEP), tol=0, max_iter=STEPS).coef
+
+
+PEERS = {"scikit-learn": sklearn_lasso, "celer": celer_lasso, "skglm": skglm_lasso, "adelie": adelie_lasso}
+LASSO = {name: tightened(peer) for name, peer in PEERS.items()}
+TALL, BROAD, WIDE = (100_000, 200), (1_500, 5_000), (500, 20_000)
+tall = partial(lasso, rho=0.6, nonzero=30)
+broad = partial(lasso, rho=0, nonzero=100)
+wide = partial(lasso, rho=0.6, nonzero=50)
+small = partial(lasso, rho=0.6, nonzero=5)
+
+CASES = [
+    Case("lasso-small", (442, 10), partial(small, share=0.01), solve, LASSO, {BEST: 2}),
+    Case("lasso-tall", TALL, partial(tall, share=0.01), solve, LASSO, {BEST: 2}),
+    Case("lasso-sparse", BROAD, partial(broad, share=0.1), solve, LASSO, {BEST: 2}),
+    Case("lasso-dense", BROAD, partial(broad, share=0.01), solve, LASSO, {BEST: 2}),
+    Case("lasso-wide", WIDE, partial(wide, share=0.01), solve, LASSO, {BEST: 3}, charted=True),
+    Case("lasso-wide-admm", WIDE, partial(wide, share=0.01), partial(solve, method="admm"), LASSO, {BEST: 1}),
+    Case("path-small", (442, 10), small, path, LASSO, {BEST: 2}),
+    Case("path-tall", TALL, tall, path, LASSO, {BEST: 2}),
+    Case("path-wide", WIDE, wide, path, LASSO, {BEST: 4}, charted=True),
+    Case("path-correlated", (5_000, 500), partial(lasso, rho=0.99, nonzero=50), path, LASSO, {BEST: 4}),
+    Case("cv-tall", TALL, partial(cross_validated, rho=0.6, nonzero=30), cv, {"LassoCV": sklearn_cv}, {BEST: 20}, charted=True),
+    Case("ridge-loo", (100_000, 100), leave_one_out, ridge_loo, {"RidgeCV": sklearn_loo}, {BEST: 20}),
+    Case("non-negative", (100_000, 100), non_negative, bounded, {"SciPy nnls": scipy_nnls}, {BEST: 10}),
+    Case("descent", (1_000, 5), steps, descent, {"NumPy loop": numpy_descent}, {BEST: 50}),
+]
