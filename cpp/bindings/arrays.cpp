@@ -53,13 +53,31 @@ TableArgument::TableArgument(py::handle source) {
     return;
   }
   for (const py::handle item : source) {
-    const Table column = table_of(item);
+    const bool whole = py::isinstance<py::array>(item);
+    const Table column = whole ? table_of(item) : join(item.attr("parts"));
     if (!columns_.empty() && column.rows != table_.rows) throw py::value_error("columns differ in length");
     table_.rows = column.rows;
     columns_.push_back(column.column(0));
+    if (!whole)
+      columns_.back().parts = parts_.back().data(), columns_.back().part_count = length(parts_.back());
   }
   table_.cols = length(columns_);
   table_.columns = columns_.data();
+}
+
+/// Notes the parts, and returns the first as if it had the rows of all.
+Table TableArgument::join(py::handle arrays) {
+  Array<ColumnPart>& parts = parts_.emplace_back();
+  Table joined = table_of(arrays[py::int_(0)]);
+  joined.rows = 0;
+  for (const py::handle item : arrays) {
+    const Table next = table_of(item);
+    if (next.dtype != joined.dtype || next.row_stride != joined.row_stride)
+      throw py::value_error("parts differ");
+    parts.push_back({next.data, joined.rows, joined.rows + next.rows});
+    joined.rows += next.rows;
+  }
+  return joined;
 }
 
 DatasetArgument::DatasetArgument(py::handle x, py::handle y, py::handle weights, bool intercept,

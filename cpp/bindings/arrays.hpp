@@ -17,7 +17,7 @@ std::optional<Dtype> dtype_of(const py::array& array);
 /// Of an ndarray of 1 or 2 dimensions; 1 makes a column. Nothing for anything else, subclasses included.
 std::optional<Table> try_table(py::handle array);
 
-/// A view of such an array, or of a tuple of 1-D ones as columns, which Python keeps alive.
+/// A view of such an array, or of a tuple of 1-D ones or `Parts` as columns, which Python keeps alive.
 class TableArgument {
  public:
   explicit TableArgument(py::handle source);
@@ -25,7 +25,10 @@ class TableArgument {
   const Table& operator*() const { return table_; }
 
  private:
+  Table join(py::handle arrays);
+
   Array<Column> columns_;
+  Array<Array<ColumnPart>> parts_;
   Table table_;
 };
 

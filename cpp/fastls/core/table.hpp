@@ -61,16 +61,31 @@ struct SparseColumn {
   }
 };
 
+/// A run of a column that is stored in parts, as Arrow's are. Its values are adjacent.
+struct ColumnPart {
+  const char* data;
+  Index first, end;  // Rows.
+};
+
 /// Strides are in bytes.
 struct Column {
   const char* data = nullptr;
   Index stride = 0;
   Dtype dtype = Dtype::float64;
   const SparseColumn* sparse = nullptr;  // If set, it holds the values, and `dtype` is what they came from.
+  const ColumnPart* parts = nullptr;     // If set, they hold the values, in order.
+  Index part_count = 0;
+
+  const ColumnPart& part_of(Index row) const {
+    return *std::partition_point(parts, parts + part_count - 1,
+                                 [row](const ColumnPart& part) { return part.end <= row; });
+  }
+  /// A plain column that is valid for the part's rows alone.
+  Column within(const ColumnPart& part) const { return {part.data - part.first * stride, stride, dtype}; }
 
   double operator[](Index row) const {
     if (sparse != nullptr) return (*sparse)[row];
-    const char* address = data + row * stride;
+    const char* address = (parts != nullptr ? within(part_of(row)).data : data) + row * stride;
     if (dtype == Dtype::float64) return read<double>(address);
     return visit(dtype, [address](auto zero) { return read<decltype(zero)>(address); });
   }

@@ -85,6 +85,25 @@ void load_scattered(const Table& table, Rows rows, View out, const Transform tra
   }
 }
 
+/// A column in parts becomes a plain one if the rows lie in one part.
+Column narrowed(const Column& column, Rows rows) {
+  if (column.parts == nullptr || rows.list != nullptr) return column;
+  const ColumnPart& part = column.part_of(rows.first);
+  return rows.first + rows.count <= part.end ? column.within(part) : column;
+}
+
+template <class T>
+void load_parts(const Column& column, Rows rows, double* out, Transform::OfColumn transform) {
+  const ColumnPart* part = column.parts;
+  for (Index i = 0; i < rows.count; ++i) {
+    const Index row = rows[i];
+    if (row < part->first || row >= part->end) part = &column.part_of(row);
+    out[i] = read<T>(part->data + (row - part->first) * column.stride);
+  }
+  std::fill(out + rows.count, out + round_up(rows.count, width), 0.0);
+  for (Index i = 0; i < rows.count; i += width) transform(Lanes::load(out + i)).store(out + i);
+}
+
 void load_sparse(const SparseColumn& column, Rows rows, double* out, Transform::OfColumn transform) {
   std::fill_n(out, round_up(rows.count, width), 0.0);
   if (rows.list != nullptr) {
@@ -204,19 +223,20 @@ void load_block(const Table& table, Rows rows, View out, const double* scale, co
     });
   }
   for (Index j = 0; j < table.cols; ++j) {
-    const Column column = table.column(j);
+    const Column column = narrowed(table.column(j), rows);
     if (column.sparse != nullptr) {
       load_sparse(*column.sparse, rows, out.column(j), transform[j]);
       continue;
     }
     visit(column.dtype, [&](auto zero) {
       using T = decltype(zero);
+      if (column.parts != nullptr) return load_parts<T>(column, rows, out.column(j), transform[j]);
       if (column.stride != sizeof(T) || rows.list != nullptr) {
         return load_scattered<T>({column.data, table.rows, 1, column.stride}, rows, out.column_range(j, 1),
                                  transform.from(j));
       }
       const bool last = j + 1 == table.cols;
-      const Column next = table.column(last ? 0 : j + 1);
+      const Column next = narrowed(table.column(last ? 0 : j + 1), rows);
       load_contiguous<T>(column.data + rows.first * column.stride,
                          next.data + (rows.first + last * rows.count) * next.stride, rows.count,
                          out.column(j), transform[j]);
