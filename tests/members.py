@@ -41,7 +41,7 @@ def assert_as_good_as_alone(found, X, y, weights=None, **options):
     assert np.all(np.abs(found.coef - alone.coef) * spread <= error)
     assert abs(np.sqrt(found.rss) - np.sqrt(alone.rss)) <= error
     assert abs(found.r2 - alone.r2) <= 1e-8
-    if alone.cond is not None:
+    if alone.rank == X.shape[1]:
         assert 1 / 4 < found.cond / alone.cond < 4
     if set(options) <= {"intercept", "l2", "missing", "method"} and alone.rank in (None, X.shape[1]):
         assert fit_backward_error(found, X, y, intercept=intercept, weights=weights, l2=l2) <= BACKWARD_STABLE

@@ -57,7 +57,14 @@ def sklearn_lasso(X: np.ndarray, y: np.ndarray, alphas: np.ndarray, tol: float) 
 
     if len(alphas) > 1:
         return lambda: lasso_path(X, y, alphas=alphas, tol=tol, max_iter=100_000)[1].T
-    model = Lasso(alphas[0], fit_intercept=False, tol=tol, max_iter=100_000, copy_X=False, precompute=len(y) > X.shape[1])
+    model = Lasso(
+        alphas[0],
+        fit_intercept=False,
+        tol=tol,
+        max_iter=100_000,
+        copy_X=False,
+        precompute=len(y) > X.shape[1],
+    )
     return lambda: model.fit(X, y).coef_
 
 
@@ -77,7 +84,12 @@ def skglm_lasso(X: np.ndarray, y: np.ndarray, alphas: np.ndarray, tol: float) ->
 def adelie_lasso(X: np.ndarray, y: np.ndarray, alphas: np.ndarray, tol: float) -> Call:
     from adelie import glm, grpnet
 
-    settings = {"intercept": False, "early_exit": False, "progress_bar": False, "n_threads": fastls.info()["threads"]}
+    settings = {
+        "intercept": False,
+        "early_exit": False,
+        "progress_bar": False,
+        "n_threads": fastls.info()["threads"],
+    }
     return lambda: grpnet(X, glm.gaussian(y), lmda_path=alphas, tol=tol**2, **settings).betas.toarray()
 
 
@@ -94,7 +106,11 @@ def cross_validated(rng: np.random.Generator, n: int, p: int, **settings: float)
     problem = lasso(rng, n, p, **settings)
     X, y, _ = problem.data
     return Problem(
-        problem.data, lambda found: worst_gap(X, y, np.array([found[0]]), found[1]), 1e-3, problem.flops, X.nbytes
+        problem.data,
+        lambda found: worst_gap(X, y, np.array([found[0]]), found[1]),
+        1e-3,
+        problem.flops,
+        X.nbytes,
     )
 
 
@@ -128,7 +144,9 @@ def leave_one_out(rng: np.random.Generator, n: int, p: int) -> Problem:
     kept = values[:, None] ** 2 / (values[:, None] ** 2 + RIDGES)
     errors = (y[:, None] - u @ (kept * (y @ u)[:, None])) / (1 - u**2 @ kept)
     flops = n * p * (3 * p + 4 * len(RIDGES))
-    return Problem((X, y), reference.distance_to((errors**2).mean(axis=0).min()), flops=flops, nbytes=X.nbytes)
+    return Problem(
+        (X, y), reference.distance_to((errors**2).mean(axis=0).min()), flops=flops, nbytes=X.nbytes
+    )
 
 
 def ridge_loo(X: np.ndarray, y: np.ndarray) -> Call:
@@ -203,7 +221,15 @@ CASES = [
     Case("path-tall", TALL, tall, path, LASSO, {BEST: 2}),
     Case("path-wide", WIDE, wide, path, LASSO, {BEST: 4}, charted=True),
     Case("path-correlated", (5_000, 500), partial(lasso, rho=0.99, nonzero=50), path, LASSO, {BEST: 4}),
-    Case("cv-tall", TALL, partial(cross_validated, rho=0.6, nonzero=30), cv, {"LassoCV": sklearn_cv}, {BEST: 20}, charted=True),
+    Case(
+        "cv-tall",
+        TALL,
+        partial(cross_validated, rho=0.6, nonzero=30),
+        cv,
+        {"LassoCV": sklearn_cv},
+        {BEST: 20},
+        charted=True,
+    ),
     Case("ridge-loo", (100_000, 100), leave_one_out, ridge_loo, {"RidgeCV": sklearn_loo}, {BEST: 20}),
     Case("non-negative", (100_000, 100), non_negative, bounded, {"SciPy nnls": scipy_nnls}, {BEST: 10}),
     Case("descent", (1_000, 5), steps, descent, {"NumPy loop": numpy_descent}, {BEST: 50}),

@@ -3,6 +3,7 @@
 #include "bindings/runtime.hpp"
 #include "fastls/many/fit_members.hpp"
 #include "fastls/many/predict_members.hpp"
+#include "fastls/many/rolling.hpp"
 
 namespace fastls::bindings {
 
@@ -103,6 +104,15 @@ const char* solve_members(const py::tuple& arrays, const py::tuple& leading, py:
   return run(arrays, leading, codes, groups, settings, fields, fit_members);
 }
 
+const char* solve_rolling(const py::tuple& arrays, py::handle codes, Index groups, const py::dict& settings,
+                          const py::dict& fields, Index length, Index min_rows, double halflife) {
+  double* const forecast = data_of<double>(fields["forecast"]);
+  return run(arrays, py::tuple(), codes, groups, settings, fields,
+             [=](const Members& members, const Options& options, Fits& fits) {
+               fit_rolling(members, {length, min_rows, halflife}, options, fits, forecast);
+             });
+}
+
 void predict_stack(py::handle x, bool nan_allowed, const py::tuple& leading, py::handle fits,
                    py::handle codes, Index code_step, py::handle coef, py::handle intercept,
                    const py::array& out) {
@@ -121,6 +131,7 @@ void predict_stack(py::handle x, bool nan_allowed, const py::tuple& leading, py:
 void bind_many(py::module_& module) {
   bind_labels(module);
   module.def("solve_members", solve_members);
+  module.def("solve_rolling", solve_rolling);
   module.def("predict_members", predict_stack);
 }
 

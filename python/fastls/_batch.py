@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import Numbers, Table
-from ._labels import Labels, as_labels
+from ._labels import Codes, Labels, as_labels
 from ._problem import Operand, Problem, explain_bad_value
 
 Shape = tuple[int, ...]
@@ -30,6 +30,11 @@ class Batch:
     def is_single(self) -> bool:
         """Whether one fit does for it."""
         return not (self.stack or self.labels or (self.problem.drop_missing and (self.targets or 0) > 1))
+
+    @property
+    def groups(self) -> tuple[Codes | None, int]:
+        """Each row's group and their number, as a native call takes them."""
+        return (None, 0) if self.labels is None else (self.labels.codes, len(self.labels.values))
 
     @property
     def native(self) -> tuple[Table, Table, Numbers | None, bool, bool]:

@@ -15,13 +15,10 @@ from ._options import is_iterative
 def solve_many(batch: Batch, options: dict[str, Any]) -> dict[str, Any]:
     """Return the fields of the Fit, and give one warning about the members that have no answer."""
     fields = empty_fields(batch, batch.leading, options)
-    codes, groups = (None, 0) if batch.labels is None else (batch.labels.codes, len(batch.labels.values))
     try:
-        fields["method"] = _core.solve_members(batch.native, batch.stack, codes, groups, options, fields)
+        fields["method"] = _core.solve_members(batch.native, batch.stack, *batch.groups, options, fields)
     except _core.BadValue as bad:
         raise batch.explain(bad) from None
-    if batch.labels is not None:
-        fields["groups"] = batch.labels.values
     finish(fields)
     if not fields["converged"].all():
         _warn(fields, options)
@@ -42,6 +39,7 @@ def empty_fields(batch: Batch, leading: Shape, options: dict[str, Any]) -> dict[
         "status": np.zeros(shape, np.int8),
         "n_iter": np.zeros(shape, np.int64),
         "names": problem.x.names,
+        "groups": None if batch.labels is None else batch.labels.values,
         "_drops_missing": problem.drop_missing,
         "_leading": len(leading),
     }

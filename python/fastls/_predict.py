@@ -8,6 +8,8 @@ import numpy as np
 from . import _core
 from ._arrays import Floats
 from ._batch import first_bad_value
+from ._dask_input import is_dask
+from ._dask_predict import predict_dask
 from ._labels import Codes, places_among
 from ._problem import Operand, Problem, as_operand, explain_bad_value
 from ._sparse_arrays import is_sparse, predict_sparse, shape_only
@@ -19,6 +21,8 @@ _NAN_ADVICE = 'Remove such rows, or fit with missing="drop" to get NaN for them.
 
 
 def predict(fit: "Fit", X: object, by: object) -> Floats:
+    if is_dask(X):
+        return predict_dask(fit, X, by)  # type: ignore[no-any-return]
     sparse = is_sparse(X)
     x = as_operand("X", shape_only(X) if sparse else X, fit.names)
     features = fit.coef.shape[fit._leading]

@@ -51,7 +51,7 @@ void hand_back(const Members& members, Index member, Index first_target, const O
 
 Index max_lane_rows(const Dataset& data, const Options& options) {
   // A tile of this many values in each lane stays in the second-level cache.
-  constexpr Index max_values = 8192, max_features = 32;
+  constexpr Index max_values = 16384, max_features = 64;
   const bool is_plain = (options.method == Method::automatic || options.method == Method::cholesky) &&
                         !options.is_iterative() && !options.rcond &&
                         (data.intercept || !options.standardize) &&

@@ -12,7 +12,7 @@ void store_uncertainty(const LaneResults& results, const double* lane, Index tar
                                                                                          results.fits.roots +
                                                                                          index * size * size;
   const double freedom = at(LaneResults::nobs) - double(size);
-  const double sigma = freedom > 0 ? std::sqrt(at(results.rss(target)) / freedom) : not_a_number;
+  const double sigma = freedom > 0 ? at(results.residual_norm(target)) / std::sqrt(freedom) : not_a_number;
   for (Index i = 0; i < size; ++i) errors[i] = sigma * at(results.root_norms() + i);
   errors[size + Uncertainty::sigma] = sigma;
   errors[size + Uncertainty::degrees_of_freedom] = freedom;
@@ -25,7 +25,7 @@ void store_uncertainty(const LaneResults& results, const double* lane, Index tar
 LaneResults::LaneResults(Fits& destination, Index lane_targets)
     : fits(destination),
       targets(lane_targets),
-      size(fits.errors != nullptr ? root_norms() + fits.parameters : root()) {}
+      size(fits.errors != nullptr ? residual_norm(targets) : root()) {}
 
 void LaneResults::score(Lanes* record, Index target, Lanes total, Lanes squares) const {
   const Lanes residual = record[rss(target)], one = Lanes::all(1);
@@ -41,6 +41,7 @@ void LaneResults::measure_root(Lanes* record) const {
       squares += record[root() + i + j * count] * record[root() + i + j * count];
     record[root_norms() + i] = square_root(squares);
   }
+  for (Index t = 0; t < targets; ++t) record[residual_norm(t)] = square_root(record[rss(t)]);
 }
 
 void LaneResults::store(const double* lane, Index step, Rows members, const Index* first_targets,

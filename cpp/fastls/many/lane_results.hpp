@@ -17,13 +17,14 @@ struct LaneResults {
   Index r2(Index target) const { return 4 + targets + target; }
   Index intercept(Index target) const { return 4 + 2 * targets + target; }
   Index coef(Index target) const { return 4 + 3 * targets + target * fits.features; }
-  /// With `cov`: the root, as in Uncertainty, and the norms of its rows.
+  /// With `cov`: the root, as in Uncertainty, the norms of its rows, and those of the residuals.
   Index root() const { return coef(targets); }
   Index root_norms() const { return root() + fits.parameters * fits.parameters; }
+  Index residual_norm(Index target) const { return root_norms() + fits.parameters + target; }
 
   /// Sets r2 from rss. `total` is what that is measured against, and `squares` are the target's own.
   void score(Lanes* record, Index target, Lanes total, Lanes squares) const;
-  /// Sets the norms of the root's rows.
+  /// Sets the norms, from the root and rss.
   void measure_root(Lanes* record) const;
 
   /// Stores one lane from each of `members.count` records, which are `step` doubles apart. The i-th

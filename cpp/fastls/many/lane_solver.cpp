@@ -55,8 +55,6 @@ void LaneSolver::solve(const LaneSources& sources, const LaneSources* upcoming, 
              (condition < Lanes::all(options_.cov ? covariance_condition : two_pass_condition));
   if (options_.cov || options_.method == Method::cholesky)
     trusted_ = trusted_ & (rank == Lanes::all(double(features_)));
-  if (options_.cov)
-    invert(factor_, columns_, means, total_weight_, record + results_.root()), results_.measure_root(record);
 
   for (Index t = 0; t < results_.targets && trusted_.any(); ++t) {
     Lanes* const coef = record + results_.coef(t);
@@ -73,6 +71,8 @@ void LaneSolver::solve(const LaneSources& sources, const LaneSources* upcoming, 
     for (Index j = 0; j < features_; ++j) intercept = subtract_product(means_[j], coef[j], intercept);
     record[results_.intercept(t)] = intercept;
   }
+  if (options_.cov)
+    invert(factor_, columns_, means, total_weight_, record + results_.root()), results_.measure_root(record);
   record[LaneResults::trusted] = trusted_ & Lanes::all(1);
 }
 

@@ -16,12 +16,9 @@ bool predict_each_row(const Table& x, Rows rows, const Index* fits, Coefficients
     for (Index i = 0; i < part.count; ++i) {
       const Index fit = fits[first + i];
       for (Index t = 0; t < targets; ++t) {
-        double sum = not_a_number;
-        if (fit >= 0) {
-          const double* coef = coefficients.coef + fit * features * targets + t;
-          sum = coefficients.intercept[fit * targets + t];
-          for (Index j = 0; j < features; ++j) sum += tile(i, j) * coef[j * targets];
-        }
+        const double* coef = coefficients.coef + fit * features * targets + t;
+        double sum = coefficients.intercept != nullptr ? coefficients.intercept[fit * targets + t] : 0;
+        for (Index j = 0; j < features; ++j) sum += tile(i, j) * coef[j * targets];
         out[part[i] * targets + t] = sum;
         poison += sum * 0;
       }

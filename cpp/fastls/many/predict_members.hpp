@@ -5,14 +5,14 @@
 
 namespace fastls {
 
-/// C-ordered, as in Fits.
+/// C-ordered, as in Fits. A null `intercept` is 0.
 struct Coefficients {
   const double *coef, *intercept;
   Index targets;
 };
 
-/// Predicts rows[i] of x by the fit numbered fits[i], or as NaN if that is negative, into that row of
-/// `out`. Serial. Returns whether all predictions are finite.
+/// Predicts rows[i] of x by the fit numbered fits[i], into that row of `out`. Serial.
+/// Returns whether all predictions are finite.
 bool predict_each_row(const Table& x, Rows rows, const Index* fits, Coefficients coefficients, double* out);
 
 /// Predicts member m of x's stack by the fit numbered fits[m] or, if there are `codes`, its row i by the

@@ -27,6 +27,19 @@ def solve_members(
 ) -> str:
     """Fill the arrays in `fields`, and name the method. An array's last two axes are rows and columns."""
 
+def solve_rolling(
+    arrays: tuple[Table, Table, Numbers | None, bool, bool],
+    codes: _Codes | None,
+    groups: int,
+    options: dict[str, Any],
+    fields: dict[str, Any],
+    window: int,
+    min_obs: int,
+    halflife: float,
+    /,
+) -> str:
+    """Likewise, with a member for each row. A window of 0 has all the rows so far."""
+
 def predict_members(
     x: Table,
     nan_allowed: bool,

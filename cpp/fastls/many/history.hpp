@@ -1,0 +1,38 @@
+/// The summaries of the whole segments that a segment's windows all hold, where windows are longer than one.
+#pragma once
+
+#include "fastls/many/lane_summary.hpp"
+#include "fastls/many/rolling_plan.hpp"
+
+namespace fastls {
+
+/// This is a rolling window too, over segments and not rows, and is likewise a suffix merged with a prefix.
+class History {
+ public:
+  /// Keeps a reference to `plan`. Reads the rows, on all threads, unless no window holds a whole earlier
+  /// segment.
+  explicit History(const RollingPlan& plan);
+
+  /// The number of whole segments before its own that a window holds.
+  Index span() const { return span_; }
+
+  /// Sets each lane of `out` to those before its segment. `spare` and `scratch` are overwritten.
+  void recall(const Segment* segments, const LaneSummary& out, const LaneSummary& spare,
+              Lanes* scratch) const;
+
+ private:
+  void summarise_segments();
+  void accumulate(const Segment* blocks);
+  /// Between a lane's summary and a stored one. Where a lane's place is negative it is empty.
+  void gather(View stored, const Index* places, const LaneSummary& out) const;
+  void scatter(View stored, const Index* places, const LaneSummary& summary) const;
+
+  const RollingPlan& plan_;
+  Index span_;
+  /// For each series: its segments but for the last, and the place of the first of them.
+  Indices counts_, firsts_;
+  /// A column for each: the merge of its block of `span` segments up to it, and from it on.
+  Matrix prefixes_, suffixes_;
+};
+
+}  // namespace fastls

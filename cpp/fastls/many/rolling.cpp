@@ -1,0 +1,179 @@
+#include "fastls/many/rolling.hpp"
+
+#include "fastls/core/interrupt.hpp"
+#include "fastls/core/parallel.hpp"
+#include "fastls/many/history.hpp"
+#include "fastls/many/predict_members.hpp"
+#include "fastls/many/window_solver.hpp"
+
+namespace fastls {
+namespace {
+
+// Results are gathered for this many rows, to be stored in runs.
+constexpr Index rows_per_store = 32;
+
+/// Fits the windows that end in a segment, for a segment in each lane.
+class SegmentSolver {
+ public:
+  SegmentSolver(const RollingPlan& plan, const History& history, const Options& options,
+                const LaneResults& results)
+      : plan_(plan),
+        history_(history),
+        results_(results),
+        solver_(plan, options, results),
+        tile_(plan.data, plan.data.y.cols, plan.step),
+        size_(plan.summary_size()),
+        summaries_(size_ * (plan.window.length > 0 ? plan.step + 1 : 2)),
+        scratch_(tile_.columns),
+        records_(std::min(rows_per_store, plan.step) * results.size) {}
+
+  void run(const Segment* segments) {
+    const bool sliding =
+        plan_.window.length > 0 && std::any_of(segments, segments + lane_count,
+                                               [](const Segment& segment) { return segment.level > 0; });
+    const LaneSummary prefix = summary(0);
+    if (sliding) {
+      history_.recall(segments, suffix(plan_.step - 1), prefix, scratch_.data());
+      make_suffixes(segments);
+      prefix.clear();
+    } else {
+      history_.recall(segments, prefix, summary(1), scratch_.data());
+    }
+
+    load(segments, 0, plan_.step);
+    for (Index first = 0; first < tile_.rows; first += rows_per_store) {
+      if (size_ > 1000) check_interrupt();
+      const Index end = std::min(first + rows_per_store, tile_.rows);
+      for (Index i = first; i < end; ++i) {
+        if (plan_.decay < 1) prefix.decay(plan_.decay);
+        prefix.add(tile_.row(i), tile_.weights[i], scratch_.data());
+        if (sliding) suffix(i).merge(prefix, scratch_.data());
+        solve(segments, i, sliding ? suffix(i) : prefix, &records_[(i - first) * results_.size]);
+      }
+      for (int lane = 0; lane < lane_count; ++lane) {
+        const Segment& segment = segments[lane];
+        const Rows rows = plan_.series[segment.series].range(segment.level * plan_.step + first,
+                                                             std::min(end, segment.count) - first);
+        results_.store(scalars(records_.data()) + lane, results_.size * lane_count, rows, &plan_.first_target,
+                       0);
+      }
+    }
+  }
+
+ private:
+  LaneSummary summary(Index number) const {
+    return {&summaries_[number * size_], tile_.features, tile_.columns};
+  }
+  /// The rows before the segment that its i-th window holds.
+  LaneSummary suffix(Index i) const { return summary(1 + i); }
+
+  /// `offset` counts from each segment's start.
+  void load(const Segment* segments, Index offset, Index count) {
+    LaneSources sources;
+    for (int lane = 0; lane < lane_count; ++lane) {
+      const Segment& segment = segments[lane];
+      plan_.aim(sources, lane, segment.series, segment.level * plan_.step + offset,
+                segment.count > 0 ? count : 0);
+    }
+    plan_.load(tile_, sources);
+  }
+
+  /// The last one starts as the whole segments that all the windows hold.
+  void make_suffixes(const Segment* segments) {
+    const Index step = plan_.step, window = plan_.window.length;
+    load(segments, step - window, window - (history_.span() + 1) * step);
+    for (Index i = 0; i < tile_.rows; ++i)
+      suffix(step - 1).add(tile_.row(i), tile_.weights[i], scratch_.data());
+
+    load(segments, 1 - window, step - 1);
+    for (int lane = 0; lane < lane_count; ++lane) {
+      const Index before_start = window - 1 - segments[lane].level * step;
+      if (before_start > 0 && before_start < step - 1) tile_.lower_lane(lane, before_start, step - 1);
+    }
+    for (Index i = step - 2; i >= 0; --i) {
+      suffix(i).assign(suffix(i + 1));
+      if (i < tile_.rows) suffix(i).add(tile_.row(i), tile_.weights[i], scratch_.data());
+    }
+  }
+
+  void solve(const Segment* segments, Index i, const LaneSummary& window, Lanes* record) {
+    solver_.solve(window, record);
+    if (!is_zero(record[LaneResults::trusted]).any()) return;
+    for (int lane = 0; lane < lane_count; ++lane) {
+      const Segment& segment = segments[lane];
+      if (i < segment.count && scalars(record + LaneResults::trusted)[lane] == 0)
+        solver_.settle(window, lane, plan_.series[segment.series], segment.level * plan_.step + i);
+    }
+  }
+
+  const RollingPlan& plan_;
+  const History& history_;
+  const LaneResults& results_;
+  WindowSolver solver_;
+  LaneTile tile_;
+  const Index size_;
+  const LaneBuffer summaries_, scratch_, records_;
+};
+
+/// Of the rows that follow those of a segment, whose fits are still in the cache.
+void forecast_after(const RollingPlan& plan, const Segment& segment, const Fits& fits, Indices& before,
+                    double* forecast) {
+  const Rows series = plan.series[segment.series];
+  const Index start = segment.level * plan.step, count = std::min(segment.count, series.count - start - 1);
+  if (segment.level == 0) std::fill_n(forecast + series[0] * fits.targets, fits.targets, not_a_number);
+  for (Index i = 0; i < count; ++i) before[i] = series[start + i];
+  const double* const intercept = plan.data.intercept ? fits.intercept : nullptr;
+  predict_each_row(plan.data.x, series.range(start + 1, count), before.data(),
+                   {fits.coef, intercept, fits.targets}, forecast);
+}
+
+/// `forecast` is null while other targets are still to come.
+void fit_targets(const RollingPlan& plan, const Options& options, Fits& fits, double* forecast) {
+  const History history(plan);
+  const Segments segments(plan.lengths, plan.step);
+  const LaneResults results(fits, plan.data.y.cols);
+  const Index batches = ceil_div(segments.count(), lane_count);
+  const double flops = 64.0 * plan.data.rows.count * plan.summary_size();
+  // Few tasks, since each has to fault in its summaries.
+  const Index step = ceil_div(batches, 16 * thread_count());
+  parallel_ranges(batches, step, flops, [&](Index first, Index count) {
+    SegmentSolver solver(plan, history, options, results);
+    Indices before(plan.step);
+    for (Index batch = first; batch < first + count; ++batch) {
+      check_interrupt();
+      Segment chosen[lane_count];
+      for (int lane = 0; lane < lane_count; ++lane) chosen[lane] = segments[batch * lane_count + lane];
+      solver.run(chosen);
+      for (const Segment& segment : chosen) {
+        if (forecast != nullptr && segment.count > 0) forecast_after(plan, segment, fits, before, forecast);
+      }
+    }
+  });
+}
+
+/// Whether no target has holes of its own.
+bool share_rows(const Dataset& data) {
+  return !data.drop_missing || data.y.cols < 2 ||
+         find_missing({{}, data.y, data.rows, {}, false, true}).empty();
+}
+
+}  // namespace
+
+void fit_rolling(const Members& members, const Window& window, const Options& options, Fits& fits,
+                 double* forecast) {
+  const Dataset& data = members.data;
+  fits.note(Method::qr);
+  if (data.rows.count == 0) return;
+  try {
+    const Index together = share_rows(data) ? data.y.cols : 1;
+    for (Index first = 0; first < data.y.cols; first += together) {
+      fit_targets(RollingPlan(members, window, first, together), options, fits,
+                  first + together == data.y.cols ? forecast : nullptr);
+    }
+  } catch (const BadValue&) {
+    throw_first_bad_value(data);
+    throw;
+  }
+}
+
+}  // namespace fastls

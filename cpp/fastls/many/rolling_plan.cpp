@@ -1,0 +1,89 @@
+#include "fastls/many/rolling_plan.hpp"
+
+#include <cmath>
+
+#include "fastls/many/lane_summary.hpp"
+#include "fastls/solve/basis.hpp"
+
+namespace fastls {
+namespace {
+
+/// 1, or the power of 2 that brings a typical value there if its square could overflow or underflow.
+double scale_of(const Column& column, Index rows) {
+  constexpr Index samples = 32;
+  constexpr double safe_size = 1e30;
+  double sizes[samples];
+  Index count = 0;
+  for (Index i = 0; i < samples; ++i) {
+    const double size = std::abs(column[rows * i / samples]);
+    if (size > 0 && size < infinity) sizes[count++] = size;
+  }
+  if (count == 0) return 1;
+  std::nth_element(sizes, sizes + count / 2, sizes + count);
+  const double size = sizes[count / 2];
+  return size < safe_size && size > 1 / safe_size
+             ? 1
+             : std::ldexp(1.0, -std::clamp(std::ilogb(size), -1022, 1022));
+}
+
+Index step_for(Index window, Index features, Index summary_size) {
+  // A segment keeps a summary for each row, best in the second-level cache. Where it is shorter than the
+  // window, one summary for each segment is stored, and those should stay below the results' size.
+  constexpr Index cached_values = 128 * 1024, longest = 256;
+  if (window == 0) return std::max(longest, features);
+  const Index most =
+      std::max({std::min(cached_values / (lane_count * summary_size), longest), features / 2, Index{32}});
+  return window / ceil_div(window, most);
+}
+
+}  // namespace
+
+RollingPlan::RollingPlan(const Members& members, const Window& request, Index first, Index targets)
+    : data(members.data), window(request), decay(std::exp2(-1 / request.halflife)), first_target(first) {
+  data.y = data.y.column_range(first, targets);
+  if (members.groups == nullptr) {
+    series.push_back(data.rows);
+  } else {
+    for (const Index group : members.groups->largest_first()) series.push_back((*members.groups)[group]);
+  }
+  for (const Rows& rows : series) lengths.push_back(rows.count);
+  if (window.length >= lengths[0]) window.length = 0;
+  step = std::min(step_for(window.length, data.x.cols, summary_size()), lengths[0]);
+
+  coordinates.intercept = true, coordinates.predictors = 1 + data.x.cols, coordinates.targets = targets;
+  coordinates.scale = {1}, coordinates.precision = {0};
+  double noise = factorisation_noise;
+  for (Index j = 0; j < data.x.cols + targets; ++j) {
+    const Column column = j < data.x.cols ? data.x.column(j) : data.y.column(j - data.x.cols);
+    coordinates.scale.push_back(scale_of(column, data.rows.count));
+    coordinates.precision.push_back(precision_of(column.dtype));
+    is_scaled |= coordinates.scale.back() != 1;
+    if (j < data.x.cols) noise = std::max(noise, coordinates.precision.back());
+  }
+  coordinates.shift.assign(coordinates.columns(), 0.0);
+  if (!data.weighted()) return;
+  const Census census({{}, {}, data.rows, data.weights, false, data.drop_missing});
+  coordinates.weight_scale = census.weight_scale;
+  is_scaled |= census.weight_scale != 1;
+  is_stiff = census.weight_spread > std::max(square(1e-6 / noise), 1e6);
+}
+
+Index RollingPlan::summary_size() const { return LaneSummary::size(data.x.cols, data.x.cols + data.y.cols); }
+
+void RollingPlan::aim(LaneSources& sources, int lane, Index which, Index first, Index count) const {
+  const Index start = std::max<Index>(first, 0),
+              end = std::clamp(first + count, start, std::max(start, lengths[which]));
+  sources.places[lane].rows = series[which].range(start, end - start);
+}
+
+void RollingPlan::load(LaneTile& tile, const LaneSources& sources) const {
+  tile.load(sources);
+  if (tile.screen().any()) throw_first_bad_value(data);
+  for (Index i = 0; i < tile.rows && is_scaled; ++i) {
+    Lanes* const row = tile.row(i);
+    for (Index j = 0; j < tile.columns; ++j) row[j] = row[j] * Lanes::all(coordinates.scale[1 + j]);
+    tile.weights[i] = tile.weights[i] * Lanes::all(coordinates.weight_scale);
+  }
+}
+
+}  // namespace fastls

@@ -1,0 +1,36 @@
+/// What the parts of a rolling fit share: its windows, its series and its units.
+#pragma once
+
+#include "fastls/many/lane_tile.hpp"
+#include "fastls/many/rolling.hpp"
+#include "fastls/many/segments.hpp"
+#include "fastls/reduce/coordinates.hpp"
+
+namespace fastls {
+
+/// Of some of the targets, which have the same rows.
+struct RollingPlan {
+  RollingPlan(const Members& members, const Window& request, Index first_target, Index targets);
+
+  /// Sets the rows [first, first + count) of a series, as far as it has them, as a lane's source.
+  void aim(LaneSources& sources, int lane, Index which, Index first, Index count) const;
+  /// Loads rows, checks them and scales them. Throws BadValue.
+  void load(LaneTile& tile, const LaneSources& sources) const;
+  Index summary_size() const;
+
+  Dataset data;
+  Window window;       // Its length is 0 also where no series is longer.
+  double decay;        // Of the weights, in a row's time.
+  Array<Rows> series;  // The longest first.
+  Indices lengths;
+  /// The rows of a segment, which are no more than a window's.
+  Index step;
+  /// With the ones, whether or not there is an intercept. The shifts are left to each window.
+  Coordinates coordinates;
+  bool is_scaled = false;
+  /// The weights differ so much that a summary may have lost the light rows.
+  bool is_stiff = false;
+  Index first_target;
+};
+
+}  // namespace fastls
