@@ -13,6 +13,7 @@ from ._lstsq import lstsq
 from ._methods import ADMM, GD, ConvergenceWarning
 from ._options import from_alpha
 from ._path import Path, path
+from ._rolling import rolling
 from ._runtime import __version__, info, threads
 from ._solve import solve
 
@@ -36,6 +37,7 @@ __all__ = [
     "info",
     "lstsq",
     "path",
+    "rolling",
     "solve",
     "threads",
 ]
