@@ -25,50 +25,94 @@ double make_reflector(double* x, double squares) {
   return 1 / (norm * x[0]);
 }
 
-/// One pass over the trailing matrix per step. A column takes the right reflector of the step
-/// before, then this step's left one, and then adds its share to the next right one's product.
-Bidiagonal bidiagonalise(View a) {
-  const Index size = a.rows;
-  constexpr Index max_parts = 16, min_part_entries = 1 << 14;
-  Bidiagonal result{Vector(size), Vector(size)};
-  // The right reflector still to apply is: column j -= product * row[j].
-  Vector product(size), row(size);
-  Matrix shares(size, std::clamp<Index>(size * size / min_part_entries, 1, max_parts));
-  for (Index k = 0; k < size; ++k) {
-    const Index height = size - k, rest = height - 1;
-    double* left = &a(k, k);
-    add_multiple(left, -row[k], &product[k], height);
-    result.diagonal[k] = squared_norm(left, height);
-    if (rest == 0) break;
-    const double left_factor = make_reflector(left, result.diagonal[k]);
+/// A step's two reflectors are applied only as the next step reads each column:
+/// column j -= left * left_multiples[j] + product * right[j].
+struct Pending {
+  const double *left, *product;
+  double *left_multiples, *right;
+};
 
-    const Index step = ceil_div(rest, std::clamp<Index>(rest * rest / min_part_entries, 1, shares.cols));
+/// Brings some columns up to date, finds their part of the next step's reflectors, and adds to `share`
+/// their product with the right one. Runs over whole vectors from `top`: `left` is 0 above `step`.
+template <int Columns>
+void sweep(View a, Index first, Index top, Index step, Pending pending, const double* left,
+           double left_factor, double* share) {
+  double* const columns = a.column(first);
+  const Index stride = a.stride, rows = a.rows;
+  Lanes multiples[Columns], entries[Columns], dots[Columns];
+  FASTLS_UNROLL for (int c = 0; c < Columns; ++c) {
+    multiples[c] = Lanes::all(pending.left_multiples[first + c]),
+    entries[c] = Lanes::all(pending.right[first + c]);
+    dots[c] = Lanes::zero();
+  }
+  for (Index i = top; i < rows; i += Lanes::width) {
+    const Lanes old_left = Lanes::load(pending.left + i), product = Lanes::load(pending.product + i),
+                new_left = Lanes::load(left + i);
+    FASTLS_UNROLL for (int c = 0; c < Columns; ++c) {
+      double* address = columns + i + c * stride;
+      const Lanes value = subtract_product(product, entries[c],
+                                           subtract_product(old_left, multiples[c], Lanes::load(address)));
+      value.store(address);
+      dots[c] = multiply_add(new_left, value, dots[c]);
+    }
+  }
+  FASTLS_UNROLL for (int c = 0; c < Columns; ++c) {
+    const double multiple = pending.left_multiples[first + c] = left_factor * dots[c].sum();
+    entries[c] = Lanes::all(pending.right[first + c] = a(step, first + c) - multiple * left[step]);
+  }
+  for (Index i = top; i < rows; i += Lanes::width) {
+    Lanes sum = Lanes::load(share + i);
+    FASTLS_UNROLL for (int c = 0; c < Columns; ++c) sum =
+        multiply_add(entries[c], Lanes::load(columns + i + c * stride), sum);
+    sum.store(share + i);
+  }
+}
+
+/// One pass over the trailing matrix per step.
+Bidiagonal bidiagonalise(Matrix& a) {
+  const Index size = a.rows, padded = round_up(size, Lanes::width);
+  constexpr Index max_parts = 16, min_part_entries = 1 << 14, group = 4;
+  for (Index j = 0; j < size; ++j) std::fill(a.column(j) + size, a.column(j) + padded, 0.0);
+  Bidiagonal result{Vector(size), Vector(size)};
+  const Matrix vectors = Matrix::zeros(size, 5),
+               shares(size, std::clamp<Index>(size * size / min_part_entries, 1, max_parts));
+  double *left = vectors.column(0), *old_left = vectors.column(1), *product = vectors.column(2);
+  double *left_multiples = vectors.column(3), *right = vectors.column(4);
+  for (Index k = 0; k < size; ++k) {
+    const Index rest = size - k - 1, top = k / Lanes::width * Lanes::width;
+    std::swap(left, old_left);
+    std::fill(left + top, left + k, 0.0);
+    for (Index i = k; i < size; ++i)
+      left[i] = a(i, k) - old_left[i] * left_multiples[k] - product[i] * right[k];
+    result.diagonal[k] = squared_norm(left + k, rest + 1);
+    if (rest == 0) break;
+    const double left_factor = make_reflector(left + k, result.diagonal[k]);
+
+    const Index step =
+        round_up(ceil_div(rest, std::clamp<Index>(rest * rest / min_part_entries, 1, shares.cols)), group);
     parallel_ranges(rest, step, 16.0 * rest * rest, [&](Index first, Index count) {
       double* share = shares.column(first / step);
-      const double* pending = &product[k];
-      std::fill_n(share, height, 0.0);
-      for (Index j = k + 1 + first; j <= k + first + count; ++j) {
-        double* column = &a(k, j);
-        add_multiple(column, -row[j], pending, height);
-        const double multiple = left_factor * dot(left, column, height);
-        row[j] = column[0] - multiple * left[0];
-        const Lanes multiples = Lanes::all(multiple), entry = Lanes::all(row[j]);
-        for_each_vector(height, [&](Index i, auto load, auto store) FASTLS_INLINE_LAMBDA {
-          const Lanes value = subtract_product(multiples, load(left + i), load(column + i));
-          store(column + i, value);
-          store(share + i, multiply_add(entry, value, load(share + i)));
+      std::fill(share + top, share + padded, 0.0);
+      for (Index j = 0; j < count; j += group) {
+        with_constant<group>(count - j, [&](auto columns) {
+          sweep<columns>(a, k + 1 + first + j, top, k, {old_left, product, left_multiples, right}, left,
+                         left_factor, share);
         });
       }
     });
 
-    double *right = &row[k + 1], *next = &product[k + 1];
-    const double first_entry = right[0];
-    result.above[k] = squared_norm(right, rest);
-    const double right_factor = make_reflector(right, result.above[k]);
-    std::fill_n(next, rest, 0.0);
-    for (Index part = 0; part * step < rest; ++part)
-      add_multiple(next, right_factor, shares.column(part) + 1, rest);
-    add_multiple(next, right_factor * (right[0] - first_entry), &a(k + 1, k + 1), rest);
+    const Index next = k + 1;
+    const double first_entry = right[next];
+    result.above[k] = squared_norm(right + next, rest);
+    const double right_factor = make_reflector(right + next, result.above[k]);
+    // The shares are of the row as it was, and of columns that have yet to take the left reflector.
+    const double head = right[next] - first_entry,
+                 along_left = dot(left_multiples + next, right + next, rest);
+    for (Index part = 1; part * step < rest; ++part)
+      add_multiple(shares.data + next, 1, shares.column(part) + next, rest);
+    for (Index i = next; i < size; ++i)
+      product[i] = right_factor * (shares.data[i] + head * a(i, next) - along_left * left[i]);
+    product[k] = 0;
   }
   return result;
 }
