@@ -23,6 +23,21 @@ struct WeightedResiduals {
   Lanes size = Lanes::zero();  // Of root * |residual|: times a column's norm, it bounds their products.
 };
 
+/// The next stripe's bytes, fetched a little at a time while this one's sums leave the memory idle.
+struct Upcoming {
+  const char* address;
+  Index step;
+
+  /// For a fetch to each vector of the stripe. Stands still unless X's rows are adjacent.
+  static Upcoming after(const Packer& packer, const Stripe& stripe) {
+    const Table& x = packer.data.x;
+    if (x.columns != nullptr || packer.data.rows.list != nullptr || x.row_stride != x.cols * x.column_stride)
+      return {reinterpret_cast<const char*>(&packer), 0};
+    return {x.data + packer.data.rows[stripe.first + stripe.count] * x.row_stride, x.column_stride * width};
+  }
+  FASTLS_INLINE void fetch() { prefetch(address), address += step; }
+};
+
 /// `bias` bounds 4 times the terms of a row of weight 1.
 template <int Vectors>
 FASTLS_INLINE void find_residuals(const Stripe& stripe, View tile, Index row, const double* target,
@@ -63,7 +78,7 @@ FASTLS_INLINE void find_residuals(const Stripe& stripe, View tile, Index row, co
 
 template <int Columns>
 FASTLS_INLINE void add_gradient(View tile, const double* bounds, const WeightedResiduals& residuals,
-                                Wide* totals) {
+                                Wide* totals, Upcoming& upcoming) {
   Lanes biases[Columns];
   Wide sums[Columns];
   FASTLS_UNROLL for (int j = 0; j < Columns; ++j) {
@@ -74,9 +89,10 @@ FASTLS_INLINE void add_gradient(View tile, const double* bounds, const WeightedR
     const Lanes high = Lanes::load(residuals.high + i), low = Lanes::load(residuals.low + i);
     FASTLS_UNROLL for (int j = 0; j < Columns; ++j) {
       const Lanes value = in_register(Lanes::load(&tile(i, j)));
-      Wide step{sums[j].high, value * low};
-      add_to_biased(step, value, high);
-      sums[j] = {step.high, sums[j].low + step.low};
+      upcoming.fetch();
+      Wide next{sums[j].high, value * low};
+      add_to_biased(next, value, high);
+      sums[j] = {next.high, sums[j].low + next.low};
     }
   }
   FASTLS_UNROLL for (int j = 0; j < Columns; ++j) totals[j] =
@@ -119,6 +135,8 @@ Residuals exact_residuals(const Packer& packer, View coefficients, const Index* 
       const View tile = packer.pack(stripe, 0, storage, Form::exact),
                  design = tile.column_range(0, predictors);
       for (Index t = 0; t < count; ++t) {
+        Upcoming upcoming =
+            t == 0 ? Upcoming::after(packer, stripe) : Upcoming{reinterpret_cast<const char*>(tile.data), 0};
         WeightedResiduals residuals{parts.column(0), parts.column(1)};
         for (Index row = 0; row < tile.rows; row += chains * width) {
           with_constant<chains>((tile.rows - row) / width, [&](auto vectors) FASTLS_INLINE_LAMBDA {
@@ -129,7 +147,7 @@ Residuals exact_residuals(const Packer& packer, View coefficients, const Index* 
         Wide* sums = &totals[t * entries];
         for (Index j = 0; j < predictors; j += chains) {
           with_constant<chains>(predictors - j, [&](auto columns) FASTLS_INLINE_LAMBDA {
-            add_gradient<columns>(design.column_range(j, columns), bounds + j, residuals, sums + j);
+            add_gradient<columns>(design.column_range(j, columns), bounds + j, residuals, sums + j, upcoming);
           });
         }
         sums[predictors].high += residuals.squares;
