@@ -7,7 +7,22 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Numbers: TypeAlias = NDArray[Any]
-Table: TypeAlias = Numbers | tuple[Numbers, ...]
+
+
+class Parts:
+    """A column that lies in several contiguous arrays of one dtype. The kernels read them in place."""
+
+    def __init__(self, parts: tuple[Numbers, ...]) -> None:
+        self.parts, self.dtype = parts, parts[0].dtype
+
+    def copy(self) -> Numbers:
+        return np.concatenate(self.parts)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Numbers:
+        return np.concatenate(self.parts, dtype=dtype)
+
+
+Table: TypeAlias = Numbers | tuple[Numbers | Parts, ...]
 """An array of 1 or 2 dimensions, or separate columns."""
 
 _READABLE = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
@@ -17,6 +32,11 @@ def as_numbers(name: str, value: object) -> Numbers:
     """Return a real array in native byte order, with NaN wherever a value is masked or None."""
     if type(value) is np.ndarray and value.dtype in _READABLE and value.dtype.byteorder in "=|":
         return value
+    if hasattr(type(value), "toarray"):
+        raise TypeError(
+            f"{name} is sparse, which only the X of solve, path, cv and predict may be. "
+            f"Pass {name}.toarray()."
+        )
     try:
         array = np.asanyarray(_keeping_masks(value))
     except ValueError as error:

@@ -25,8 +25,7 @@ def as_operand(name: str, value: Any, names: Names | None = None) -> Operand:
     if type(value) is not np.ndarray and library_of(value):
         value = unwrap(name, value)
         if is_frame(value):
-            table, names = read_frame(name, value, names)
-            return Operand(table, (len(value), len(names)), names)
+            return Operand(*read_frame(name, value, names))
         array, names = read_series(name, value, names)
         return Operand(array, array.shape, names)
     array = as_numbers(name, value)
