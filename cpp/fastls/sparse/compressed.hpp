@@ -44,7 +44,11 @@ inline T line_product(SparseColumn line, const T* dense, T sum) {
 /// dense += factor * line.
 template <class T>
 inline void add_line(T* dense, T factor, SparseColumn line) {
-  for (Index k = 0; k < line.count; ++k) dense[line.rows[k]] += factor * line.values[k];
+  Index k = 0;
+  for (; k + 4 <= line.count; k += 4) {
+    for (Index i = k; i < k + 4; ++i) dense[line.rows[i]] += factor * line.values[i];
+  }
+  for (; k < line.count; ++k) dense[line.rows[k]] += factor * line.values[k];
 }
 
 /// Runs of lines with about the same work each. They follow from the matrix alone, so that sums over

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "fastls/core/vectors.hpp"
+
 namespace fastls {
 namespace {
 
@@ -38,183 +40,194 @@ struct Recurrence {
     return {theta_bar * rho / last_rhos, zeta / (rho * rho_bar), theta / rho};
   }
 
-  /// The smaller of the relative changes, in b or in B, that would make the iterate exact.
-  double backward_error() const {
-    if (zeta_bar == 0 || residual_norm == 0) return 0;
-    return std::min(residual_norm / target_norm, std::abs(zeta_bar) / (matrix_norm * residual_norm));
-  }
+  /// The relative changes, in b and in B, that would each make the iterate exact.
+  double target_error() const { return residual_norm / target_norm; }
+  double matrix_error() const { return std::abs(zeta_bar) / (matrix_norm * residual_norm); }
+  bool is_exact() const { return zeta_bar == 0 || residual_norm == 0; }
 
   double target_norm, residual_norm, matrix_norm;
   double alpha_bar, zeta_bar, zeta = 0, rho = 1, rho_bar = 1, c_bar = 1, s_bar = 0;
   double beta_ddot, beta_dot = 0, rho_dot = 1, tau_tilde = 0, theta_tilde = 0;
 };
 
-/// Whether the error, going on as it has since half as many steps, would miss the limits by far.
-bool is_hopeless(double error, double earlier_error, Index step, const LsmrLimits& limits) {
-  const double gain_per_step = std::log(earlier_error / error) / double(step / 2);
-  return std::log(error / limits.tolerance) > 4 * gain_per_step * double(limits.steps);
-}
+/// One target's search.
+struct Track {
+  Recurrence recurrence;
+  Recurrence::Update update;
+  double alpha = 0, beta = 0;
+  double condition = 1, noise_share = 0;
+  double excess = infinity, earlier_excess = infinity;  // The least error so far, over its tolerance.
+  bool converged = false;
 
-template <int Width>
+  void judge(const LsmrLimits& limits, bool damped) {
+    // A well-conditioned problem is accurate sooner. But a small singular value can hide behind the
+    // test on B, unless there is damping.
+    constexpr double wanted_error = 1e-10, loosest = 1e-11;
+    const double eased = limits.may_ease ? std::max(limits.tolerance, std::min(loosest, wanted_error / square(condition))) : limits.tolerance;
+    excess = recurrence.is_exact() ? 0 : std::min({excess, recurrence.target_error() / eased, recurrence.matrix_error() / (damped ? eased : limits.tolerance)});
+    converged = excess <= 1;
+  }
+
+  /// Whether going on as since the last forecast, at half as many steps, would miss the limit by far.
+  bool forecast_failure(Index step, Index limit) {
+    constexpr Index first_forecast = 32;
+    const double gain = std::log(std::exchange(earlier_excess, excess) / excess);
+    return step >= first_forecast && std::log(excess) * double(step / 2) > 4 * gain * double(limit);
+  }
+};
+
+double reciprocal(double norm) { return norm > 0 ? 1 / norm : 0; }
+
+/// For a bundle of targets.
 class Search {
-  using Entry = Bundle<Width>;
-
  public:
-  Search(const ScaledDesign& design, View targets)
-      : design_(design),
-        p_(design.problem.features()),
-        count_(std::min<Index>(targets.cols, Width)),
-        pass_(design),
-        u_(targets.rows),
-        u_damped_(design.damping.size(), zero()),
-        w_(p_, zero()),
-        v_(w_),
-        h_(w_),
-        h_bar_(w_),
-        z_(w_),
-        noise_(p_) {
-    for (Index i = 0; i < targets.rows; ++i) u_[i] = bundle_of<Width>(targets, i);
+  Search(const ScaledDesign& design, View targets, View z)
+      : design_(design), p_(z.rows), count_(z.cols), pass_(design, count_), z_(z), v_(Matrix::zeros(p_, count_)),
+        h_(Matrix::zeros(p_, count_)), h_bar_(Matrix::zeros(p_, count_)),
+        u_damped_(Matrix::zeros(length(design.damping), count_)), noise_(p_) {
+    pass_.set_u(targets);
     for (Index j = 0; j < p_; ++j)
       noise_[j] = design.problem.sizes[design.problem.feature_column(j)].noise * design.columns[j];
   }
 
-  /// Fills in the result from column `first` on.
+  /// Fills in the result for the targets from `first` on.
   void run(const LsmrLimits& limits, LsmrResult& result, Index first) {
-    Recurrence states[Width];
-    double least_error[Width], earlier_error[Width], noise_share[Width] = {};
-    bidiagonalise(Entry::Ones());
-    for (Index t = 0; t < count_; ++t)
-      states[t] = {alpha_[t], beta_[t]}, least_error[t] = earlier_error[t] = 1;
-    Entry from_h_bar = zero(), to_z = zero(), from_h = zero();
-    for (Index step = 0;; ++step) {
-      update(from_h_bar, to_z, from_h);
-      constexpr Index first_forecast = 32;
-      const bool milestone = (step & (step - 1)) == 0;
+    PerVector keep;
+    keep.fill(1);
+    bidiagonalise(keep);
+    for (Track& track : tracks_) track.recurrence = {track.alpha, track.beta};
+    for (Index step = 0; result.dependent < 0; ++step) {
+      for (Index t = 0; t < count_; ++t) keep[t] = -tracks_[t].alpha * reciprocal(tracks_[t].beta);
+      update(keep);
       bool finished = true, hopeless = false;
       for (Index t = 0; t < count_; ++t) {
-        if (result.converged[first + t]) continue;
-        const double error = least_error[t] = std::min(least_error[t], states[t].backward_error());
-        result.steps[first + t] = step;
-        finished &= result.converged[first + t] = error <= limits.tolerance;
-        if (!milestone) continue;
-        hopeless |= step >= first_forecast && is_hopeless(error, earlier_error[t], step, limits);
-        earlier_error[t] = error;
+        Track& track = tracks_[t];
+        if (track.converged) continue;
+        track.judge(limits, is_damped());
+        result.steps[first + t] = step, result.converged[first + t] = track.converged;
+        result.condition = std::max(result.condition, track.condition);
+        finished &= track.converged;
+        if ((step & (step - 1)) == 0) hopeless |= track.forecast_failure(step, limits.steps);
       }
-      if (finished || step >= limits.steps || (hopeless && limits.hasty)) break;
+      if (finished || step >= limits.steps || (hopeless && limits.hasty)) return;
 
-      bidiagonalise(-alpha_ * reciprocal(beta_));
+      bidiagonalise(keep);
       for (Index t = 0; t < count_; ++t) {
-        const Recurrence::Update next =
-            result.converged[first + t] ? Recurrence::Update{} : states[t].advance(alpha_[t], beta_[t]);
-        from_h_bar[t] = next.from_h_bar, to_z[t] = next.to_z, from_h[t] = next.from_h;
-        if (result.converged[first + t]) continue;
+        Track& track = tracks_[t];
+        if (track.converged) continue;
+        track.update = track.recurrence.advance(track.alpha, track.beta);
         // B takes h to a vector of norm rho.
-        result.condition =
-            std::max(result.condition, states[t].matrix_norm * std::sqrt(sums_.h[t]) / states[t].rho);
-        noise_share[t] += sums_.noise[t] / square(states[t].rho);
-        if (limits.watch_noise && noise_share[t] > 1) result.dependent = noisiest_column(t);
+        const double rho = track.recurrence.rho;
+        track.condition = std::max(track.condition, track.recurrence.matrix_norm * std::sqrt(sums_[h_squares][t]) / rho);
+        track.noise_share += sums_[noise_squares][t] / square(rho);
+        if (limits.watch_noise && track.noise_share > 1) result.dependent = noisiest_column(t);
       }
-      if (result.dependent >= 0) break;
-    }
-    for (Index t = 0; t < count_; ++t) {
-      for (Index j = 0; j < p_; ++j) result.z(j, first + t) = z_[j][t];
     }
   }
 
  private:
-  struct Sums {
-    Entry v = zero(), offset = zero(), u_damped = zero(), h = zero(), noise = zero();
-  };
+  enum { offset, damped_squares, h_squares, noise_squares, v_squares, sum_count };
+  using Sums = std::array<PerVector, sum_count>;
 
-  static Entry zero() { return Entry::Zero(); }
-  static Entry reciprocal(const Entry& norm) {
-    return norm.unaryExpr([](double x) { return x > 0 ? 1 / x : 0; });
-  }
+  bool is_damped() const { return u_damped_.rows > 0; }
 
-  /// Sets `sums_` to the total of what `body(first, end)` returns for ranges of the columns.
+  /// Totals what `body(first, buffer, sums)` adds for ranges of the columns, each as long as its buffer.
   template <class Body>
-  void sum_over_columns(const Body& body) {
-    constexpr Index step = 4096 / Width;
-    Array<Sums> parts(ceil_div(p_, step));
-    parallel_ranges(p_, step, 64.0 * Width * p_,
-                    [&](Index first, Index count) { parts[first / step] = body(first, first + count); });
-    sums_ = {};
+  Sums sum_over_columns(const Body& body) const {
+    constexpr Index range = 512, task = 8 * range;
+    Array<Sums> parts(ceil_div(p_, task));
+    parallel_ranges(p_, task, 32.0 * count_ * p_, [&](Index start, Index size) {
+      const Matrix buffer(range, count_);
+      Sums sums{};
+      for (Index first = start; first < start + size; first += range)
+        body(first, buffer.row_range(0, std::min(range, start + size - first)), sums);
+      parts[start / task] = sums;
+    });
+    Sums total{};
     for (const Sums& part : parts) {
-      sums_.v += part.v, sums_.offset += part.offset, sums_.u_damped += part.u_damped;
-      sums_.h += part.h, sums_.noise += part.noise;
+      for (int i = 0; i < sum_count; ++i) add_multiple(total[i].data(), 1, part[i].data(), max_bundle);
     }
+    return total;
   }
 
   /// u <- B v + keep u and v <- B'u / beta - beta v, of norms beta and alpha. Neither is normalised.
-  void bidiagonalise(const Entry& keep) {
-    const Sums before = sums_;
-    beta_ = (pass_.run(w_.data(), before.offset, keep, u_.data()) + before.u_damped).sqrt();
-    const Entry beta = beta_, unit = reciprocal(beta_);
-    sum_over_columns([&](Index first, Index end) {
-      Sums sums;
-      const Entry* products = pass_.products(first, end);
-      const bool damped = !u_damped_.empty();
-      for (Index j = first; j < end; ++j) {
-        Entry product = products[j] * design_.columns[j];
-        if (damped) product += u_damped_[j] * design_.damping[j];
-        v_[j] = product * unit - beta * v_[j];
-        sums.v += v_[j].square();
+  void bidiagonalise(const PerVector& keep) {
+    const PerVector squares = pass_.run(sums_[offset], keep);
+    for (Index t = 0; t < count_; ++t) tracks_[t].beta = std::sqrt(squares[t] + sums_[damped_squares][t]);
+    const Sums sums = sum_over_columns([&](Index first, View products, Sums& part) {
+      pass_.get_products(first, products);
+      const double *factors = design_.columns.data() + first, *damping = is_damped() ? design_.damping.data() + first : nullptr;
+      for (Index t = 0; t < count_; ++t) {
+        if (tracks_[t].converged) continue;
+        const Lanes beta = Lanes::all(tracks_[t].beta), unit = Lanes::all(reciprocal(tracks_[t].beta));
+        double *v = &v_(first, t), *product = products.column(t), *below = damping ? &u_damped_(first, t) : nullptr;
+        for_each_vector(products.rows, [&](Index j, auto load, auto store) FASTLS_INLINE_LAMBDA {
+          Lanes sum = load(product + j) * load(factors + j);
+          if (damping != nullptr) sum = multiply_add(load(below + j), load(damping + j), sum);
+          store(v + j, multiply_subtract(sum, unit, beta * load(v + j)));
+        });
+        part[v_squares][t] += squared_norm(v, products.rows);
       }
-      return sums;
     });
-    alpha_ = sums_.v.sqrt();
-    sums_ = before;
+    for (Index t = 0; t < count_; ++t) tracks_[t].alpha = std::sqrt(sums[v_squares][t]);
   }
 
   /// Normalises v, takes the step, and does the part of the next product that needs no X.
-  void update(const Entry from_h_bar, const Entry to_z, const Entry from_h) {
-    const Entry unit = reciprocal(alpha_), keep = -alpha_ * reciprocal(beta_);
-    sum_over_columns([&](Index first, Index end) {
-      Sums sums;
-      const double* means = design_.means();
-      const bool damped = !u_damped_.empty();
-      for (Index j = first; j < end; ++j) {
-        const Entry v = v_[j] * unit, w = v * design_.columns[j];
-        const Entry h_bar = h_[j] - from_h_bar * h_bar_[j], h = v - from_h * h_[j];
-        v_[j] = v, w_[j] = w, h_bar_[j] = h_bar, h_[j] = h, z_[j] += to_z * h_bar;
-        sums.offset += w * means[j], sums.h += h.square(), sums.noise += (h * noise_[j]).square();
-        if (!damped) continue;
-        u_damped_[j] = v * design_.damping[j] + keep * u_damped_[j];
-        sums.u_damped += u_damped_[j].square();
+  void update(const PerVector& keep) {
+    sums_ = sum_over_columns([&](Index first, View buffer, Sums& part) {
+      const double *factors = design_.columns.data() + first, *noise = noise_.data() + first;
+      const double* damping = is_damped() ? design_.damping.data() + first : nullptr;
+      for (Index t = 0; t < count_; ++t) {
+        if (tracks_[t].converged) continue;
+        const Recurrence::Update& step = tracks_[t].update;
+        const Lanes unit = Lanes::all(reciprocal(tracks_[t].alpha)), kept = Lanes::all(keep[t]),
+                    from_h_bar = Lanes::all(step.from_h_bar), to_z = Lanes::all(step.to_z), from_h = Lanes::all(step.from_h);
+        double *v = &v_(first, t), *h = &h_(first, t), *h_bar = &h_bar_(first, t), *z = &z_(first, t), *w = buffer.data;
+        double* below = damping != nullptr ? &u_damped_(first, t) : nullptr;
+        Lanes noises = Lanes::zero();
+        for_each_vector(buffer.rows, [&](Index j, auto load, auto store) FASTLS_INLINE_LAMBDA {
+          const Lanes next_v = load(v + j) * unit, next_h = subtract_product(from_h, load(h + j), next_v),
+                      next_h_bar = subtract_product(from_h_bar, load(h_bar + j), load(h + j)), blur = next_h * load(noise + j);
+          store(v + j, next_v), store(h + j, next_h), store(h_bar + j, next_h_bar);
+          store(z + j, multiply_add(to_z, next_h_bar, load(z + j)));
+          store(w + j, next_v * load(factors + j));
+          if (damping != nullptr) store(below + j, multiply_add(next_v, load(damping + j), kept * load(below + j)));
+          noises = multiply_add(blur, blur, noises);
+        });
+        part[offset][t] += pass_.set_w(t, first, buffer.rows, w);
+        part[h_squares][t] += squared_norm(h, buffer.rows), part[noise_squares][t] += noises.sum();
+        if (damping != nullptr) part[damped_squares][t] += squared_norm(below, buffer.rows);
       }
-      return sums;
     });
   }
 
   Index noisiest_column(Index t) const {
     Index noisiest = 0;
     for (Index j = 1; j < p_; ++j) {
-      if (std::abs(h_[j][t]) * noise_[j] > std::abs(h_[noisiest][t]) * noise_[noisiest]) noisiest = j;
+      if (std::abs(h_(j, t)) * noise_[j] > std::abs(h_(noisiest, t)) * noise_[noisiest]) noisiest = j;
     }
     return noisiest;
   }
 
   const ScaledDesign& design_;
   const Index p_, count_;
-  FusedPass<Width> pass_;
-  Array<Entry> u_, u_damped_;
-  Array<Entry> w_, v_, h_, h_bar_, z_;  // w is v times the columns' factors.
+  FusedPass pass_;
+  const View z_;
+  const Matrix v_, h_, h_bar_, u_damped_;
   Vector noise_;
-  Entry alpha_, beta_;
-  Sums sums_;
+  std::array<Track, max_bundle> tracks_;
+  Sums sums_{};
 };
 
 }  // namespace
 
 LsmrResult lsmr(const ScaledDesign& design, View targets, const LsmrLimits& limits) {
-  LsmrResult result{Matrix::zeros(design.problem.features(), targets.cols), Indices(targets.cols),
-                    Array<bool>(targets.cols)};
-  for_each_bundle(targets.cols, [&](auto width, Index first, Index count) {
-    const bool given_up =
-        limits.hasty && std::count(result.converged.begin(), result.converged.end(), true) < first;
-    if (given_up || result.dependent >= 0) return;
-    Search<width>(design, targets.column_range(first, count)).run(limits, result, first);
-  });
+  LsmrResult result{Matrix::zeros(design.problem.features(), targets.cols), Indices(targets.cols), Array<bool>(targets.cols)};
+  for (Index first = 0; first < targets.cols && result.dependent < 0; first += max_bundle) {
+    if (limits.hasty && std::count(result.converged.begin(), result.converged.end(), true) < first) break;
+    const Index count = std::min(max_bundle, targets.cols - first);
+    Search(design, targets.column_range(first, count), result.z.column_range(first, count)).run(limits, result, first);
+  }
   return result;
 }
 

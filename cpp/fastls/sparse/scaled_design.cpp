@@ -1,24 +1,138 @@
 #include "fastls/sparse/scaled_design.hpp"
 
+#include "fastls/core/interrupt.hpp"
+#include "fastls/core/vectors.hpp"
+
 namespace fastls {
+namespace {
+
+template <int Width>
+using Bundle = std::conditional_t<Width == 1, double, Eigen::Array<double, Width, 1>>;
+
+template <class Entry>
+FASTLS_INLINE Entry bundle_of(const PerVector& values) {
+  if constexpr (std::is_same_v<Entry, double>) {
+    return values[0];
+  } else {
+    return Entry(values.data());
+  }
+}
+
+/// Adds the row times `weigh(start + its product with w)` to `products`. Unrolled, it reads its entries
+/// once, and a length that the processor did not foresee costs one branch and not three.
+template <int Count, class Entry, class Weigh>
+FASTLS_INLINE void pass_short_row(SparseColumn row, const Entry* w, Entry start, Entry* products, Weigh& weigh) {
+  double values[Count];
+  Position columns[Count];
+  Entry sums[2] = {start, start};
+  FASTLS_UNROLL for (int k = 0; k < Count; ++k) {
+    values[k] = row.values[k], columns[k] = row.rows[k];
+    sums[k % 2] = k == 1 ? Entry(w[columns[k]] * values[k]) : Entry(sums[k % 2] + w[columns[k]] * values[k]);
+  }
+  const Entry factor = weigh(Count > 1 ? Entry(sums[0] + sums[1]) : sums[0]);
+  FASTLS_UNROLL for (int k = 0; k < Count; ++k) products[columns[k]] += factor * values[k];
+}
+
+template <int... Counts, class Body>
+FASTLS_INLINE bool with_count(Index count, std::integer_sequence<int, Counts...>, Body&& body) {
+  return ((count == Counts + 1 && (body(std::integral_constant<int, Counts + 1>{}), true)) || ...);
+}
+
+template <class Body>
+void for_each_bundle(Index total, const Body& body) {
+  for (Index first = 0; first < total; first += max_bundle) body(first, std::min(max_bundle, total - first));
+}
+
+PerVector all_of(double value) {
+  PerVector values;
+  values.fill(value);
+  return values;
+}
+
+}  // namespace
+
+FusedPass::FusedPass(const ScaledDesign& design, Index vectors)
+    : design_(design), width_(vectors <= 2 ? vectors : max_bundle), runs_(design.problem.x, design.problem.features()),
+      u_(Matrix::zeros(design.problem.rows() * width_, 1)), w_(Matrix::zeros(design.problem.features() * width_, 1)),
+      products_(w_.rows, runs_.count()), sums_(runs_.count()), squares_(runs_.count()) {}
+
+void FusedPass::set_u(View u) { transpose_into({u_.data, u.cols, u.rows, width_}, u); }
+
+void FusedPass::get_u(View u) const { transpose_into(u, {u_.data, u.cols, u.rows, width_}); }
+
+double FusedPass::set_w(Index t, Index first, Index count, const double* values) {
+  if (width_ == 1) {
+    std::copy_n(values, count, w_.data + first);
+  } else {
+    for (Index j = 0; j < count; ++j) w_.data[(first + j) * width_ + t] = values[j];
+  }
+  return design_.problem.coordinates.intercept ? dot(values, design_.means() + first, count) : 0;
+}
+
+template <int Width>
+void FusedPass::run_rows(Index run, const PerVector& offset, const PerVector& keep) {
+  using Entry = Bundle<Width>;
+  const Compressed x = design_.problem.x;
+  const double* factors = design_.rows.empty() ? nullptr : design_.rows.data();
+  const auto* w = reinterpret_cast<const Entry*>(w_.data);
+  auto *u = reinterpret_cast<Entry*>(u_.data), *products = reinterpret_cast<Entry*>(products_.column(run));
+  std::fill_n(products_.column(run), products_.rows, 0.0);
+  const Entry start = -bundle_of<Entry>(offset), kept = bundle_of<Entry>(keep);
+  Entry sum = bundle_of<Entry>({}), squares = sum;
+  for (Index i = runs_.start(run), end = runs_.start(run + 1); i < end; ++i) {
+    const SparseColumn row = x.line(i);
+    const auto weigh = [&](const Entry& product) FASTLS_INLINE_LAMBDA -> Entry {
+      const double factor = factors != nullptr ? factors[i] : 1;
+      const Entry value = product * factor + kept * u[i], weighted = value * factor;
+      u[i] = value, sum += weighted, squares += value * value;
+      return weighted;
+    };
+    constexpr Index ahead = 256;
+    prefetch(reinterpret_cast<const char*>(row.values + ahead));
+    prefetch(reinterpret_cast<const char*>(row.values + ahead + line_doubles));
+    prefetch(reinterpret_cast<const char*>(row.rows + ahead));
+    constexpr int max_unrolled = Width <= 2 ? 16 : 0;
+    const bool unrolled = with_count(row.count, std::make_integer_sequence<int, max_unrolled>{},
+                                     [&](auto count) FASTLS_INLINE_LAMBDA { pass_short_row<count>(row, w, start, products, weigh); });
+    if (!unrolled) add_line(products, weigh(line_product(row, w, start)), row);
+  }
+  std::copy_n(reinterpret_cast<const double*>(&sum), Width, sums_[run].data());
+  std::copy_n(reinterpret_cast<const double*>(&squares), Width, squares_[run].data());
+}
+
+PerVector FusedPass::run(const PerVector& offset, const PerVector& keep) {
+  check_interrupt();
+  const auto rows = width_ == 1 ? &FusedPass::run_rows<1> : width_ == 2 ? &FusedPass::run_rows<2> : &FusedPass::run_rows<max_bundle>;
+  runs_.for_each([&](Index run, Index, Index) { (this->*rows)(run, offset, keep); });
+  for (Index run = 1; run < runs_.count(); ++run) {
+    for (Index t = 0; t < width_; ++t) sums_[0][t] += sums_[run][t], squares_[0][t] += squares_[run][t];
+  }
+  return squares_[0];
+}
+
+void FusedPass::get_products(Index first, View out) {
+  const Index start = first * width_, count = out.rows * width_;
+  double* total = width_ == 1 ? out.data : &products_(start, 0);
+  if (width_ == 1) std::copy_n(&products_(start, 0), count, total);
+  for (Index run = 1; run < runs_.count(); ++run) add_multiple(total, 1, &products_(start, run), count);
+  if (width_ > 1) transpose_into(out, {total, out.cols, out.rows, width_});
+  for (Index t = 0; t < out.cols && design_.problem.coordinates.intercept; ++t)
+    add_multiple(out.column(t), -sums_[0][t], design_.means() + first, out.rows);
+}
 
 Matrix ScaledDesign::times(View z, View targets) const {
   Matrix result(problem.rows(), z.cols);
-  for_each_bundle(z.cols, [&](auto width, Index first, Index count) {
-    using Entry = Bundle<width>;
-    Array<Entry> w(z.rows);
-    Entry start = Entry::Zero();
-    for (Index j = 0; j < z.rows; ++j) {
-      w[j] = bundle_of<width>(z.column_range(first, count), j) * columns[j];
-      start -= w[j] * means()[j];
+  Vector w(z.rows);
+  for_each_bundle(z.cols, [&](Index first, Index count) {
+    FusedPass pass(*this, count);
+    PerVector offset{};
+    for (Index t = 0; t < count; ++t) {
+      for (Index j = 0; j < z.rows; ++j) w[j] = z(j, first + t) * columns[j];
+      offset[t] = pass.set_w(t, 0, z.rows, w.data());
     }
-    LineRuns(problem.x).for_each([&](Index, Index begin, Index end) {
-      for (Index i = begin; i < end; ++i) {
-        const Entry value = line_product(problem.x.line(i), w.data(), start) * (rows.empty() ? 1 : rows[i]);
-        for (Index t = 0; t < std::min<Index>(count, width); ++t)
-          result(i, first + t) = value[t] - (targets.cols > 0 ? targets(i, first + t) : 0);
-      }
-    });
+    if (targets.cols > 0) pass.set_u(targets.column_range(first, count));
+    pass.run(offset, all_of(-1));
+    pass.get_u(result.column_range(first, count));
   });
   return result;
 }
@@ -26,30 +140,25 @@ Matrix ScaledDesign::times(View z, View targets) const {
 Misfit measure_misfit(const ScaledDesign& design, View w, View targets) {
   const WorkingProblem& problem = design.problem;
   Misfit misfit;
-  for_each_bundle(w.cols, [&](auto width, Index first, Index count) {
-    using Entry = Bundle<width>;
-    Array<Entry> coefficients(w.rows), residuals(targets.rows);
-    Entry offset = Entry::Zero(), worst = offset;
-    for (Index j = 0; j < w.rows; ++j) {
-      coefficients[j] = bundle_of<width>(w.column_range(first, count), j);
-      offset += coefficients[j] * design.means()[j];
-    }
-    for (Index i = 0; i < targets.rows; ++i)
-      residuals[i] = bundle_of<width>(targets.column_range(first, count), i);
-    FusedPass<width> pass(design);
-    const Entry squares = pass.run(coefficients.data(), offset, Entry::Constant(-1), residuals.data());
-    const Entry* gradient = pass.products(0, w.rows);
-    for (Index j = 0; j < w.rows; ++j) {
-      const Index column = problem.feature_column(j);
-      if (problem.norm[column] == 0) continue;
-      const double penalty = problem.penalty.empty() ? 0 : problem.penalty[column];
-      worst = worst.max((gradient[j] + penalty * coefficients[j]).abs() / problem.norm[column]);
-    }
-    for (Index t = 0; t < std::min<Index>(count, width); ++t) {
+  for_each_bundle(w.cols, [&](Index first, Index count) {
+    FusedPass pass(design, count);
+    PerVector offset{};
+    for (Index t = 0; t < count; ++t) offset[t] = pass.set_w(t, 0, w.rows, w.column(first + t));
+    pass.set_u(targets.column_range(first, count));
+    const PerVector squares = pass.run(offset, all_of(-1));
+    const Matrix gradient(w.rows, count);
+    pass.get_products(0, gradient);
+    for (Index t = 0; t < count; ++t) {
+      double worst = 0;
+      for (Index j = 0; j < w.rows; ++j) {
+        const Index column = problem.feature_column(j);
+        const double penalty = problem.penalty.empty() ? 0 : problem.penalty[column], norm = problem.norm[column];
+        if (norm > 0) worst = std::max(worst, std::abs(gradient(j, t) + penalty * w(j, first + t)) / norm);
+      }
       const double norm = problem.norm[problem.target_column(first + t)];
       misfit.squares.push_back(squares[t]);
-      // NaN in a coefficient may lose the comparisons above, but not this sum.
-      misfit.optimality.push_back((norm > 0 ? worst[t] / norm : 0) + 0 * squares[t]);
+      // NaN in a coefficient loses the comparisons above, but shows in the squares.
+      misfit.optimality.push_back((norm > 0 ? worst / norm : 0) + 0 * squares[t]);
     }
   });
   return misfit;

@@ -1,41 +1,17 @@
 /// The matrix on which LSMR works: diag(rows) (X - mean) diag(columns), with diag(damping) below it.
 #pragma once
 
-#include <Eigen/Core>
+#include <array>
 
-#include "fastls/core/interrupt.hpp"
 #include "fastls/sparse/working_problem.hpp"
 
 namespace fastls {
 
-/// An entry of each of several vectors. Side by side, they share the reading of X.
-template <int Width>
-using Bundle = Eigen::Array<double, Width, 1>;
+/// Up to this many vectors lie side by side, entry by entry, and share the reading of X.
+inline constexpr Index max_bundle = 8;
 
-inline constexpr int max_bundle = 8;
-
-/// Calls `body(width, first, count)` on groups that cover `total` vectors, with a compile-time width.
-template <class Body>
-void for_each_bundle(Index total, const Body& body) {
-  for (Index first = 0; first < total; first += max_bundle) {
-    const Index count = std::min<Index>(max_bundle, total - first);
-    if (count == 1) {
-      body(std::integral_constant<int, 1>{}, first, count);
-    } else if (count == 2) {
-      body(std::integral_constant<int, 2>{}, first, count);
-    } else {
-      body(std::integral_constant<int, max_bundle>{}, first, count);
-    }
-  }
-}
-
-/// Of one row of at most Width columns.
-template <int Width>
-Bundle<Width> bundle_of(View columns, Index row) {
-  Bundle<Width> bundle = Bundle<Width>::Zero();
-  for (Index t = 0; t < std::min<Index>(columns.cols, Width); ++t) bundle[t] = columns(row, t);
-  return bundle;
-}
+/// A number for each vector of a bundle.
+using PerVector = std::array<double, max_bundle>;
 
 struct ScaledDesign {
   const WorkingProblem& problem;
@@ -49,62 +25,34 @@ struct ScaledDesign {
   Matrix times(View z, View targets = {}) const;
 };
 
-/// Both products of a step of the bidiagonalisation, in one pass over X.
-template <int Width>
+/// Both products of a step of the bidiagonalisation, for a bundle of vectors, in one pass over X.
+/// It applies the design's means and row factors, but neither its column factors nor its damping.
 class FusedPass {
  public:
-  using Entry = Bundle<Width>;
+  FusedPass(const ScaledDesign& design, Index vectors);
 
-  explicit FusedPass(const ScaledDesign& design)
-      : design_(design), runs_(design.problem.x, design.problem.features()), parts_(runs_.count()) {}
+  void set_u(View u);
+  void get_u(View u) const;
+  /// Sets `count` entries of vector t of w, and returns their product with the means.
+  double set_w(Index t, Index first, Index count, const double* values);
 
   /// u <- diag(rows) (X w - offset) + keep u. Returns u'u.
-  Entry run(const Entry* w, const Entry& offset, const Entry& keep, Entry* u) {
-    check_interrupt();
-    const Compressed& x = design_.problem.x;
-    const double* factors = design_.rows.empty() ? nullptr : design_.rows.data();
-    runs_.for_each([&](Index run, Index first, Index end) {
-      Part& part = parts_[run];
-      part.products.assign(x.width, Entry::Zero());
-      Entry *products = part.products.data(), sum = Entry::Zero(), squares = sum;
-      const Entry start = -offset, kept = keep;
-      for (Index i = first; i < end; ++i) {
-        const SparseColumn row = x.line(i);
-        const double factor = factors != nullptr ? factors[i] : 1;
-        const Entry value = line_product(row, w, start) * factor + kept * u[i], weighted = value * factor;
-        u[i] = value;
-        add_line(products, weighted, row);
-        sum += weighted, squares += value * value;
-      }
-      part.sum = sum, part.squares = squares;
-    });
-    Entry squares = sum_ = Entry::Zero();
-    for (const Part& part : parts_) sum_ += part.sum, squares += part.squares;
-    return squares;
-  }
+  PerVector run(const PerVector& offset, const PerVector& keep);
 
-  /// The products of u with the columns from `first` up to `end`, scaled by row but not by column.
-  /// They are valid until the next pass, and may be asked for only once.
-  const Entry* products(Index first, Index end) {
-    Entry* total = parts_[0].products.data();
-    for (Index run = 1; run < runs_.count(); ++run) {
-      const Entry* part = parts_[run].products.data();
-      for (Index j = first; j < end; ++j) total[j] += part[j];
-    }
-    const double* means = design_.means();
-    for (Index j = first; j < end && design_.problem.coordinates.intercept; ++j) total[j] -= sum_ * means[j];
-    return total;
-  }
+  /// Writes the products of each u with the columns from `first` on, as many as `out` has rows.
+  /// A column may be asked for once after each run.
+  void get_products(Index first, View out);
 
  private:
-  struct Part {
-    Array<Entry> products;
-    Entry sum, squares;
-  };
+  template <int Width>
+  void run_rows(Index run, const PerVector& offset, const PerVector& keep);
+
   const ScaledDesign& design_;
+  const Index width_;
   const LineRuns runs_;
-  Array<Part> parts_;
-  Entry sum_;
+  const Matrix u_, w_;     // One column, with the bundle's entries side by side.
+  const Matrix products_;  // Such a column for each run.
+  Array<PerVector> sums_, squares_;
 };
 
 /// How well coefficients fit, for each target.

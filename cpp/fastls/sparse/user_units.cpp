@@ -133,7 +133,9 @@ LsmrResult solve_in_user_units(const WorkingProblem& problem, const Indices& fea
           std::max(damping, std::sqrt(problem.penalty[problem.feature_column(j)]) * evened.design.columns[j]);
     evened.design.damping.assign(problem.features(), damping);
   }
-  return solve_evened(evened, targets, damping, limits);
+  LsmrLimits eased = limits;
+  eased.may_ease = evened.heavy.empty();
+  return solve_evened(evened, targets, damping, eased);
 }
 
 LsmrResult project_on_row_space(const WorkingProblem& problem, const Indices& features, View w,

@@ -9,27 +9,30 @@
 namespace fastls {
 namespace {
 
-using Sums = Eigen::Array4d;
-enum { sum, squares, magnitudes, count };
+/// Of a column's entries. All but the count are weighted.
+struct Sums {
+  double sum = 0, squares = 0, magnitudes = 0, count = 0;
 
-/// The weighted sums of each column, in one pass.
+  void add(const Sums& other) { sum += other.sum, squares += other.squares, magnitudes += other.magnitudes, count += other.count; }
+};
+
 Array<Sums> survey(const Compressed& x, const Vector& weights) {
   const LineRuns runs(x, 4 * x.width);
   Array<Array<Sums>> parts(runs.count());
   runs.for_each([&](Index run, Index first, Index end) {
-    parts[run].assign(x.width, Sums::Zero());
+    parts[run].resize(x.width);
     Sums* sums = parts[run].data();
     for (Index i = first; i < end; ++i) {
       const SparseColumn row = x.line(i);
       const double weight = weights.empty() ? 1 : weights[i];
       for (Index k = 0; k < row.count; ++k) {
         const double value = row.values[k], weighted = weight * value;
-        sums[row.rows[k]] += Sums(weighted, weighted * value, std::abs(weighted), 1);
+        sums[row.rows[k]].add({weighted, weighted * value, std::abs(weighted), 1});
       }
     }
   });
   for (Index run = 1; run < runs.count(); ++run) {
-    for (Index j = 0; j < x.width; ++j) parts[0][j] += parts[run][j];
+    for (Index j = 0; j < x.width; ++j) parts[0][j].add(parts[run][j]);
   }
   return std::move(parts[0]);
 }
@@ -99,7 +102,7 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   for (Index i = 0; i < given.lines && data.weighted(); ++i) weights.push_back(census.weight(data, i));
   Array<Sums> sums = survey(given, weights);
   if (!std::all_of(sums.begin(), sums.end(),
-                   [](const Sums& column) { return column[magnitudes] < infinity; }))
+                   [](const Sums& column) { return column.magnitudes < infinity; }))
     matrix.check_finite();
   const Moments moments = column_moments(data, census);
 
@@ -112,7 +115,7 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   }
   const Rows rows = present.empty() ? Rows{0, given.lines} : Rows{0, length(present), present.data()};
   for (Index j = 0; j < given.width; ++j) {
-    if (sums[j][magnitudes] == 0) continue;
+    if (sums[j].magnitudes == 0) continue;
     sums[length(kept)] = sums[j];
     kept.push_back(j);
   }
@@ -128,14 +131,14 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   const double penalty_root = std::sqrt(l2) * std::sqrt(census.weight_scale);
   bool scaled = false, shifted = false;
   for (Index j = 0; j < p; ++j) {
-    scale[j] = scale_for(std::max(sums[j][magnitudes], penalty_root));
+    scale[j] = scale_for(std::max(sums[j].magnitudes, penalty_root));
     scaled |= scale[j] != 1;
     coordinates.precision[first + j] = precision_of(matrix.dtype);
   }
   if (scaled) rewrite_and_survey();
   for (Index j = 0; j < p && data.intercept; ++j) {
-    const double explained = square(sums[j][sum]) / total;
-    if (explained <= square(max_offset) * (sums[j][squares] - explained)) continue;
+    const double explained = square(sums[j].sum) / total;
+    if (explained <= square(max_offset) * (sums[j].squares - explained)) continue;
     shift[j] = typical_value(given, census, kept[j]) * scale[j];
     shifted = true;
   }
@@ -144,8 +147,8 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   Vector column_squares(columns, total), products(columns, total);
   counts.resize(p);
   for (Index j = 0; j < p; ++j) {
-    column_squares[first + j] = sums[j][squares], products[first + j] = sums[j][sum];
-    counts[j] = sums[j][count];
+    column_squares[first + j] = sums[j].squares, products[first + j] = sums[j].sum;
+    counts[j] = sums[j].count;
   }
   y = Matrix(rows.count, data.y.cols);
   for (Index t = 0; t < y.cols; ++t) {
