@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -13,46 +14,48 @@ from ._options import as_options
 from ._problem import Problem, as_problem, explain_bad_value
 from ._sparse_arrays import SparseArrays, as_sparse_arrays, is_sparse, shape_only
 
-_SUPPORTED = ("l2",)
-_DEFAULTS = {"method": "auto", "missing": "raise", "standardize": False, "l1": 0.0}
+_SUPPORTED = ("l1", "l2")
+_FOR_ESTIMATORS = ("bounds", "tol", "max_iter", "init")
+_DEFAULTS = {"method": "auto", "missing": "raise", "standardize": False}
 _NAN_ADVICE = "Remove such rows: a sparse X takes no missing values."
+
+any_option: ContextVar[bool] = ContextVar("any_option", default=False)
+"""Set by the estimators, whose `positive`, `tol`, `max_iter` and `warm_start` also hold for a sparse X."""
 
 
 def solve_sparse(X: object, y: object, weights: object, intercept: object, **given: Any) -> Fit:
     """`given` are the other arguments of `solve`."""
-    _check_supported(given)
-    options = as_options(**{name: given[name] for name in _SUPPORTED})
-    return fit_sparse(X, y, weights, intercept, options)
-
-
-def fit_sparse(X: object, y: object, weights: object, intercept: object, options: dict[str, Any]) -> Fit:
-    """The estimators' entry, whose `options` may also have bounds, `tol`, `max_iter` and `init`."""
+    settings = _supported(given)
     arrays, problem = _as_sparse_problem(X, y, weights, intercept)
+    options = as_options(problem.features, None if problem.flat else problem.y.shape[1], **settings)
     fields = _run(_core.sparse_solve, arrays, problem, options, problem.flat)
     if "coef" not in fields:
         raise problem.no_rows_error()
     # The usual warning advises options that a sparse X does not take.
     report_convergence(fields, options | {"tol": 0})
-    if not np.all(fields.get("converged", True)):
+    if options.get("tol") != 0 and not np.all(fields.get("converged", True)):
         warnings.warn(
             f"The {fields['method']} method stopped short after {np.max(fields['n_iter'])} iterations, with "
             f"optimality {np.max(fields['optimality']):.2g}: X is too ill-conditioned for it. "
             "Add or raise l2, or remove columns that nearly repeat others.",
             ConvergenceWarning,
-            stacklevel=4,
+            stacklevel=3,
         )
     return Fit._of(fields)
 
 
-def _check_supported(given: dict[str, Any]) -> None:
+def _supported(given: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments that a sparse X takes, and raise if another is not at its default."""
+    names = _SUPPORTED + _FOR_ESTIMATORS if any_option.get() else _SUPPORTED
     for name, value in given.items():
         default = _DEFAULTS.get(name)
-        is_default = value is default or (isinstance(value, str | float | np.bool_) and value == default)
-        if name not in _SUPPORTED and not is_default:
+        is_default = value is default or (isinstance(value, str | np.bool_) and value == default)
+        if name not in names and not is_default:
             raise ValueError(
                 f"{name} does not go with a sparse X, which takes intercept, weights, l1 and l2. "
                 "Leave it out, or pass X.toarray()."
             )
+    return {name: given[name] for name in names if name in given}
 
 
 def _as_sparse_problem(X: Any, y: Any, weights: object, intercept: object) -> tuple[SparseArrays, Problem]:

@@ -1,6 +1,8 @@
 #include "fastls/sparse/solve_sparse.hpp"
 
+#include "fastls/iterative/penalised.hpp"
 #include "fastls/solve/direct.hpp"
+#include "fastls/sparse/sparse_design.hpp"
 #include "fastls/sparse/normal_equations.hpp"
 #include "fastls/sparse/shortest.hpp"
 
@@ -94,6 +96,10 @@ bool has_constant_column(const Compressed& x, const Dataset& data, const Census&
 }  // namespace
 
 Solution solve_sparse(const SparseMatrix& x, const Dataset& data, const Options& options) {
+  if (options.is_iterative()) {
+    const std::unique_ptr<Design> design = sparse_designs(x, data)(nullptr);
+    return design ? solve_penalised(*design, options) : Solution::failed(Status::no_rows);
+  }
   const Census census(data);
   if (census.present == 0) return Solution::failed(Status::no_rows);
   const WorkingProblem problem(x, data, census, options.l2);
