@@ -1,7 +1,9 @@
 #include "bindings/fields.hpp"
+#include "bindings/iterative.hpp"
 #include "bindings/options.hpp"
 #include "bindings/runtime.hpp"
 #include "fastls/sparse/solve_sparse.hpp"
+#include "fastls/sparse/sparse_design.hpp"
 
 namespace fastls::bindings {
 namespace {
@@ -53,6 +55,16 @@ py::dict sparse_solve(py::handle x, py::handle y, py::handle weights, bool inter
       flat);
 }
 
+py::dict sparse_path(py::handle x, py::handle y, py::handle weights, bool intercept,
+                     const py::dict& request) {
+  const SparseArrays arrays = arrays_of(x);
+  const TargetsArgument data(arrays, y, weights, intercept);
+  std::optional<SparseMatrix> matrix;
+  return run_path(
+      run_released(entries_of(arrays), [&] { return sparse_designs(matrix.emplace(arrays), *data); }),
+      request);
+}
+
 py::array sparse_predict(py::handle x, py::handle coef, py::handle intercept, bool nan_allowed) {
   const SparseArrays arrays = arrays_of(x);
   const Matrix coefficients = to_matrix(coef), intercepts = to_matrix(intercept);
@@ -69,6 +81,7 @@ py::array sparse_predict(py::handle x, py::handle coef, py::handle intercept, bo
 
 void bind_sparse(py::module_& module) {
   module.def("sparse_solve", sparse_solve);
+  module.def("sparse_path", sparse_path);
   module.def("sparse_predict", sparse_predict);
 }
 

@@ -7,6 +7,8 @@ from typing import Any
 from . import _core
 from ._dask_input import is_dask
 from ._problem import Problem, as_problem
+from ._sparse import sparse_paths
+from ._sparse_arrays import is_sparse
 
 
 @dataclass(slots=True)
@@ -35,6 +37,10 @@ def as_source(
         from ._dask import dask_source
 
         return dask_source(X, y, weights, intercept, missing, options_given)
+    if is_sparse(X):
+        problem, run = sparse_paths(X, y, weights, intercept, options_given | {"missing": missing})
+        targets = None if problem.flat else problem.y.shape[1]
+        return Source(problem.rows, problem.features, targets, None, run, problem)
     return _dense_source(as_problem(X, y, weights, intercept, missing))
 
 

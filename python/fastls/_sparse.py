@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from . import _core
 from ._fit import Fit
-from ._methods import ConvergenceWarning, report_convergence
+from ._methods import report_convergence, warning_category
 from ._options import as_options
 from ._problem import Problem, as_problem, explain_bad_value
 from ._sparse_arrays import SparseArrays, as_sparse_arrays, is_sparse, shape_only
@@ -38,10 +39,19 @@ def solve_sparse(X: object, y: object, weights: object, intercept: object, **giv
             f"The {fields['method']} method stopped short after {np.max(fields['n_iter'])} iterations, with "
             f"optimality {np.max(fields['optimality']):.2g}: X is too ill-conditioned for it. "
             "Add or raise l2, or remove columns that nearly repeat others.",
-            ConvergenceWarning,
+            warning_category.get(),
             stacklevel=3,
         )
     return Fit._of(fields)
+
+
+def sparse_paths(
+    X: object, y: object, weights: object, intercept: object, given: dict[str, Any]
+) -> tuple[Problem, Callable[[dict[str, Any]], dict[str, Any]]]:
+    """Return the shapes, and what runs a request of `path` or `cv`."""
+    _supported({name: value for name, value in given.items() if name != "folds"})
+    arrays, problem = _as_sparse_problem(X, y, weights, intercept)
+    return problem, partial(_run, _core.sparse_path, arrays, problem)
 
 
 def _supported(given: dict[str, Any]) -> dict[str, Any]:

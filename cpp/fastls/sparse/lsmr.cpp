@@ -63,8 +63,13 @@ struct Track {
     // A well-conditioned problem is accurate sooner. But a small singular value can hide behind the
     // test on B, unless there is damping.
     constexpr double wanted_error = 1e-10, loosest = 1e-11;
-    const double eased = limits.may_ease ? std::max(limits.tolerance, std::min(loosest, wanted_error / square(condition))) : limits.tolerance;
-    excess = recurrence.is_exact() ? 0 : std::min({excess, recurrence.target_error() / eased, recurrence.matrix_error() / (damped ? eased : limits.tolerance)});
+    const double eased = limits.may_ease
+                             ? std::max(limits.tolerance, std::min(loosest, wanted_error / square(condition)))
+                             : limits.tolerance;
+    excess = recurrence.is_exact()
+                 ? 0
+                 : std::min({excess, recurrence.target_error() / eased,
+                             recurrence.matrix_error() / (damped ? eased : limits.tolerance)});
     converged = excess <= 1;
   }
 
@@ -82,9 +87,16 @@ double reciprocal(double norm) { return norm > 0 ? 1 / norm : 0; }
 class Search {
  public:
   Search(const ScaledDesign& design, View targets, View z)
-      : design_(design), p_(z.rows), count_(z.cols), pass_(design, count_), z_(z), v_(Matrix::zeros(p_, count_)),
-        h_(Matrix::zeros(p_, count_)), h_bar_(Matrix::zeros(p_, count_)),
-        u_damped_(Matrix::zeros(length(design.damping), count_)), noise_(p_) {
+      : design_(design),
+        p_(z.rows),
+        count_(z.cols),
+        pass_(design, count_),
+        z_(z),
+        v_(Matrix::zeros(p_, count_)),
+        h_(Matrix::zeros(p_, count_)),
+        h_bar_(Matrix::zeros(p_, count_)),
+        u_damped_(Matrix::zeros(length(design.damping), count_)),
+        noise_(p_) {
     pass_.set_u(targets);
     for (Index j = 0; j < p_; ++j)
       noise_[j] = design.problem.sizes[design.problem.feature_column(j)].noise * design.columns[j];
@@ -118,7 +130,8 @@ class Search {
         track.update = track.recurrence.advance(track.alpha, track.beta);
         // B takes h to a vector of norm rho.
         const double rho = track.recurrence.rho;
-        track.condition = std::max(track.condition, track.recurrence.matrix_norm * std::sqrt(sums_[h_squares][t]) / rho);
+        track.condition =
+            std::max(track.condition, track.recurrence.matrix_norm * std::sqrt(sums_[h_squares][t]) / rho);
         track.noise_share += sums_[noise_squares][t] / square(rho);
         if (limits.watch_noise && track.noise_share > 1) result.dependent = noisiest_column(t);
       }
@@ -156,11 +169,13 @@ class Search {
     for (Index t = 0; t < count_; ++t) tracks_[t].beta = std::sqrt(squares[t] + sums_[damped_squares][t]);
     const Sums sums = sum_over_columns([&](Index first, View products, Sums& part) {
       pass_.get_products(first, products);
-      const double *factors = design_.columns.data() + first, *damping = is_damped() ? design_.damping.data() + first : nullptr;
+      const double *factors = design_.columns.data() + first,
+                   *damping = is_damped() ? design_.damping.data() + first : nullptr;
       for (Index t = 0; t < count_; ++t) {
         if (tracks_[t].converged) continue;
         const Lanes beta = Lanes::all(tracks_[t].beta), unit = Lanes::all(reciprocal(tracks_[t].beta));
-        double *v = &v_(first, t), *product = products.column(t), *below = damping ? &u_damped_(first, t) : nullptr;
+        double *v = &v_(first, t), *product = products.column(t),
+               *below = damping ? &u_damped_(first, t) : nullptr;
         for_each_vector(products.rows, [&](Index j, auto load, auto store) FASTLS_INLINE_LAMBDA {
           Lanes sum = load(product + j) * load(factors + j);
           if (damping != nullptr) sum = multiply_add(load(below + j), load(damping + j), sum);
@@ -181,17 +196,21 @@ class Search {
         if (tracks_[t].converged) continue;
         const Recurrence::Update& step = tracks_[t].update;
         const Lanes unit = Lanes::all(reciprocal(tracks_[t].alpha)), kept = Lanes::all(keep[t]),
-                    from_h_bar = Lanes::all(step.from_h_bar), to_z = Lanes::all(step.to_z), from_h = Lanes::all(step.from_h);
-        double *v = &v_(first, t), *h = &h_(first, t), *h_bar = &h_bar_(first, t), *z = &z_(first, t), *w = buffer.data;
+                    from_h_bar = Lanes::all(step.from_h_bar), to_z = Lanes::all(step.to_z),
+                    from_h = Lanes::all(step.from_h);
+        double *v = &v_(first, t), *h = &h_(first, t), *h_bar = &h_bar_(first, t), *z = &z_(first, t),
+               *w = buffer.data;
         double* below = damping != nullptr ? &u_damped_(first, t) : nullptr;
         Lanes noises = Lanes::zero();
         for_each_vector(buffer.rows, [&](Index j, auto load, auto store) FASTLS_INLINE_LAMBDA {
           const Lanes next_v = load(v + j) * unit, next_h = subtract_product(from_h, load(h + j), next_v),
-                      next_h_bar = subtract_product(from_h_bar, load(h_bar + j), load(h + j)), blur = next_h * load(noise + j);
+                      next_h_bar = subtract_product(from_h_bar, load(h_bar + j), load(h + j)),
+                      blur = next_h * load(noise + j);
           store(v + j, next_v), store(h + j, next_h), store(h_bar + j, next_h_bar);
           store(z + j, multiply_add(to_z, next_h_bar, load(z + j)));
           store(w + j, next_v * load(factors + j));
-          if (damping != nullptr) store(below + j, multiply_add(next_v, load(damping + j), kept * load(below + j)));
+          if (damping != nullptr)
+            store(below + j, multiply_add(next_v, load(damping + j), kept * load(below + j)));
           noises = multiply_add(blur, blur, noises);
         });
         part[offset][t] += pass_.set_w(t, first, buffer.rows, w);
@@ -222,11 +241,13 @@ class Search {
 }  // namespace
 
 LsmrResult lsmr(const ScaledDesign& design, View targets, const LsmrLimits& limits) {
-  LsmrResult result{Matrix::zeros(design.problem.features(), targets.cols), Indices(targets.cols), Array<bool>(targets.cols)};
+  LsmrResult result{Matrix::zeros(design.problem.features(), targets.cols), Indices(targets.cols),
+                    Array<bool>(targets.cols)};
   for (Index first = 0; first < targets.cols && result.dependent < 0; first += max_bundle) {
     if (limits.hasty && std::count(result.converged.begin(), result.converged.end(), true) < first) break;
     const Index count = std::min(max_bundle, targets.cols - first);
-    Search(design, targets.column_range(first, count), result.z.column_range(first, count)).run(limits, result, first);
+    Search(design, targets.column_range(first, count), result.z.column_range(first, count))
+        .run(limits, result, first);
   }
   return result;
 }

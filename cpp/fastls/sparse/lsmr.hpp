@@ -11,7 +11,7 @@ struct LsmrLimits {
   /// The backward error to reach. The default stays just above the rounding in the products, which
   /// would make the iterates drift along a null vector.
   double tolerance = 1e-13;
-  bool may_ease = false;  // Whether a well-conditioned problem may stop once it has some 11 digits.
+  bool may_ease = false;    // Whether a well-conditioned problem may stop once it has some 11 digits.
   bool watch_noise = true;  // Needs the design's rows to be the weights' roots.
 };
 

@@ -21,7 +21,8 @@ FASTLS_INLINE Entry bundle_of(const PerVector& values) {
 /// Adds the row times `weigh(start + its product with w)` to `products`. Unrolled, it reads its entries
 /// once, and a length that the processor did not foresee costs one branch and not three.
 template <int Count, class Entry, class Weigh>
-FASTLS_INLINE void pass_short_row(SparseColumn row, const Entry* w, Entry start, Entry* products, Weigh& weigh) {
+FASTLS_INLINE void pass_short_row(SparseColumn row, const Entry* w, Entry start, Entry* products,
+                                  Weigh& weigh) {
   double values[Count];
   Position columns[Count];
   Entry sums[2] = {start, start};
@@ -52,9 +53,14 @@ PerVector all_of(double value) {
 }  // namespace
 
 FusedPass::FusedPass(const ScaledDesign& design, Index vectors)
-    : design_(design), width_(vectors <= 2 ? vectors : max_bundle), runs_(design.problem.x, design.problem.features()),
-      u_(Matrix::zeros(design.problem.rows() * width_, 1)), w_(Matrix::zeros(design.problem.features() * width_, 1)),
-      products_(w_.rows, runs_.count()), sums_(runs_.count()), squares_(runs_.count()) {}
+    : design_(design),
+      width_(vectors <= 2 ? vectors : max_bundle),
+      runs_(design.problem.x, design.problem.features()),
+      u_(Matrix::zeros(design.problem.rows() * width_, 1)),
+      w_(Matrix::zeros(design.problem.features() * width_, 1)),
+      products_(w_.rows, runs_.count()),
+      sums_(runs_.count()),
+      squares_(runs_.count()) {}
 
 void FusedPass::set_u(View u) { transpose_into({u_.data, u.cols, u.rows, width_}, u); }
 
@@ -92,8 +98,9 @@ void FusedPass::run_rows(Index run, const PerVector& offset, const PerVector& ke
     prefetch(reinterpret_cast<const char*>(row.values + ahead + line_doubles));
     prefetch(reinterpret_cast<const char*>(row.rows + ahead));
     constexpr int max_unrolled = Width <= 2 ? 16 : 0;
-    const bool unrolled = with_count(row.count, std::make_integer_sequence<int, max_unrolled>{},
-                                     [&](auto count) FASTLS_INLINE_LAMBDA { pass_short_row<count>(row, w, start, products, weigh); });
+    const bool unrolled = with_count(
+        row.count, std::make_integer_sequence<int, max_unrolled>{},
+        [&](auto count) FASTLS_INLINE_LAMBDA { pass_short_row<count>(row, w, start, products, weigh); });
     if (!unrolled) add_line(products, weigh(line_product(row, w, start)), row);
   }
   std::copy_n(reinterpret_cast<const double*>(&sum), Width, sums_[run].data());
@@ -102,7 +109,9 @@ void FusedPass::run_rows(Index run, const PerVector& offset, const PerVector& ke
 
 PerVector FusedPass::run(const PerVector& offset, const PerVector& keep) {
   check_interrupt();
-  const auto rows = width_ == 1 ? &FusedPass::run_rows<1> : width_ == 2 ? &FusedPass::run_rows<2> : &FusedPass::run_rows<max_bundle>;
+  const auto rows = width_ == 1   ? &FusedPass::run_rows<1>
+                    : width_ == 2 ? &FusedPass::run_rows<2>
+                                  : &FusedPass::run_rows<max_bundle>;
   runs_.for_each([&](Index run, Index, Index) { (this->*rows)(run, offset, keep); });
   for (Index run = 1; run < runs_.count(); ++run) {
     for (Index t = 0; t < width_; ++t) sums_[0][t] += sums_[run][t], squares_[0][t] += squares_[run][t];
@@ -152,7 +161,8 @@ Misfit measure_misfit(const ScaledDesign& design, View w, View targets) {
       double worst = 0;
       for (Index j = 0; j < w.rows; ++j) {
         const Index column = problem.feature_column(j);
-        const double penalty = problem.penalty.empty() ? 0 : problem.penalty[column], norm = problem.norm[column];
+        const double penalty = problem.penalty.empty() ? 0 : problem.penalty[column],
+                     norm = problem.norm[column];
         if (norm > 0) worst = std::max(worst, std::abs(gradient(j, t) + penalty * w(j, first + t)) / norm);
       }
       const double norm = problem.norm[problem.target_column(first + t)];

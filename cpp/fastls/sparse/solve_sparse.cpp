@@ -2,9 +2,9 @@
 
 #include "fastls/iterative/penalised.hpp"
 #include "fastls/solve/direct.hpp"
-#include "fastls/sparse/sparse_design.hpp"
 #include "fastls/sparse/normal_equations.hpp"
 #include "fastls/sparse/shortest.hpp"
+#include "fastls/sparse/sparse_design.hpp"
 
 namespace fastls {
 namespace {

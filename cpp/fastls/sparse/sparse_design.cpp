@@ -7,6 +7,7 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/reduce/census.hpp"
 #include "fastls/reduce/load.hpp"
+#include "fastls/sparse/solve_sparse.hpp"
 #include "fastls/sparse/working_problem.hpp"
 
 namespace fastls {
@@ -255,18 +256,30 @@ class SparseDesign : public Design {
   Vector offsets_, ones_;
 };
 
+/// The other rows are given a weight of 0.
+Solution solve_on_rows(const SparseMatrix& x, Dataset data, const Options& options) {
+  if (data.rows.list == nullptr) return solve_sparse(x, data, options);
+  Vector weights(x.rows);
+  for (Index i = 0; i < data.rows.count; ++i)
+    weights[data.rows[i]] = data.weighted() ? data.weights[data.rows[i]] : 1;
+  data.rows = {0, x.rows}, data.weights = Table::of(as_column(weights)).column(0);
+  return solve_sparse(x, data, options);
+}
+
 }  // namespace
 
 DesignOfRows sparse_designs(const SparseMatrix& x, const Dataset& data) {
   const Compressed& columns = x.by_columns();
   if (!(squared_norm(columns.values, columns.entries()) < infinity)) x.check_finite();
   find_missing(data);
-  return [&columns, &data](const Indices* rows) -> std::unique_ptr<Design> {
+  return [&x, &data](const Indices* rows) -> std::unique_ptr<Design> {
     Dataset part = data;
     if (rows != nullptr) part.rows = {0, length(*rows), rows->data()};
     const Census census(part);
     if (census.present == 0) return nullptr;
-    return std::make_unique<SparseDesign>(columns, part, census);
+    auto design = std::make_unique<SparseDesign>(x.by_columns(), part, census);
+    design->solve_directly = [&x, part](const Options& options) { return solve_on_rows(x, part, options); };
+    return design;
   };
 }
 

@@ -141,18 +141,21 @@ SparseMatrix::SparseMatrix(const SparseArrays& arrays)
 }
 
 const Compressed& SparseMatrix::by_rows() const {
+  const std::lock_guard<std::mutex> lock(mutex_);
   if (!by_rows_) by_rows_ = by_columns_->transposed();
   return *by_rows_;
 }
 
 const Compressed& SparseMatrix::by_columns() const {
+  const std::lock_guard<std::mutex> lock(mutex_);
   if (!by_columns_) by_columns_ = by_rows_->transposed();
   return *by_columns_;
 }
 
 void SparseMatrix::check_finite(bool nan_allowed) const {
+  const Compressed& matrix = by_rows();
   for (Index i = 0; i < rows; ++i) {
-    const SparseColumn row = by_rows().line(i);
+    const SparseColumn row = matrix.line(i);
     for (Index k = 0; k < row.count; ++k) {
       const double value = row.values[k];
       if (std::isinf(value) || (std::isnan(value) && !nan_allowed))

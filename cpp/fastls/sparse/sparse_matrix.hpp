@@ -1,6 +1,7 @@
 /// The user's sparse matrix: checked, put in order, and read in place where it was in order already.
 #pragma once
 
+#include <mutex>
 #include <optional>
 
 #include "fastls/sparse/compressed.hpp"
@@ -24,7 +25,7 @@ class SparseMatrix {
   /// Throws std::invalid_argument if the arrays are malformed. They must outlive the matrix.
   explicit SparseMatrix(const SparseArrays& arrays);
 
-  /// The layout that the user did not give is made at the first call, which is not thread-safe.
+  /// The layout that the user did not give is made at the first call.
   const Compressed& by_rows() const;
   const Compressed& by_columns() const;
 
@@ -35,6 +36,7 @@ class SparseMatrix {
   const Dtype dtype;
 
  private:
+  mutable std::mutex mutex_;
   mutable std::optional<Compressed> by_rows_, by_columns_;
 };
 

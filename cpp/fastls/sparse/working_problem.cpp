@@ -13,7 +13,9 @@ namespace {
 struct Sums {
   double sum = 0, squares = 0, magnitudes = 0, count = 0;
 
-  void add(const Sums& other) { sum += other.sum, squares += other.squares, magnitudes += other.magnitudes, count += other.count; }
+  void add(const Sums& other) {
+    sum += other.sum, squares += other.squares, magnitudes += other.magnitudes, count += other.count;
+  }
 };
 
 Array<Sums> survey(const Compressed& x, const Vector& weights) {
@@ -101,8 +103,7 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   const double total = census.total_weight;
   for (Index i = 0; i < given.lines && data.weighted(); ++i) weights.push_back(census.weight(data, i));
   Array<Sums> sums = survey(given, weights);
-  if (!std::all_of(sums.begin(), sums.end(),
-                   [](const Sums& column) { return column.magnitudes < infinity; }))
+  if (!std::all_of(sums.begin(), sums.end(), [](const Sums& column) { return column.magnitudes < infinity; }))
     matrix.check_finite();
   const Moments moments = column_moments(data, census);
 

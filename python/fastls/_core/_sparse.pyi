@@ -12,5 +12,8 @@ def sparse_solve(
     flat: bool,
     /,
 ) -> dict[str, Any]: ...
+def sparse_path(
+    x: SparseArrays, y: Table, weights: Numbers | None, intercept: bool, request: dict[str, Any], /
+) -> dict[str, Any]: ...
 def sparse_predict(x: SparseArrays, coef: Floats, intercept: Floats, nan_allowed: bool, /) -> Floats:
     """The result has an axis of targets."""
