@@ -103,8 +103,11 @@ class ShortestSearch {
         std::min(limits_.steps, 4 * *std::max_element(result.steps.begin(), result.steps.end()) + 32);
     limits_.hasty = true;
     // A probe that is slower than that met small singular values, which the penalty does act on.
-    if (std::optional<Matrix> nulls = probe_null_space(1); nulls && set_aside_.empty())
-      shorten(result, std::move(*nulls));
+    std::optional<Matrix> nulls = probe_null_space(1);
+    if (!nulls || !set_aside_.empty()) return result;
+    // Once the null vectors are out, they no longer count in the condition.
+    const double damped_condition = std::exchange(result.condition, std::min(result.condition, condition_));
+    if (!shorten(result, std::move(*nulls))) result.condition = damped_condition;
     return result;
   }
 
@@ -114,7 +117,8 @@ class ShortestSearch {
       ScaledDesign design = whole_;
       for (const Index j : set_aside_) design.columns[j] = 0;
       LsmrResult result = lsmr(design, right_sides, limits_);
-      null_noise_ = std::max(null_noise_, 1e3 * limits_.tolerance * result.condition);
+      condition_ = std::max(condition_, result.condition);
+      null_noise_ = std::max(null_noise_, 1e3 * limits_.tolerance * condition_);
       if (result.dependent < 0 || length(set_aside_) == max_set_aside) return result;
       set_aside_.push_back(result.dependent);
       const Index column = problem_.feature_column(result.dependent);
@@ -255,6 +259,7 @@ class ShortestSearch {
   const Matrix right_sides_;  // The targets, weighted and centred, and room for a probe.
   const View targets_;
   Indices set_aside_;
+  double condition_ = 1;   // Of the scaled columns, less their null space.
   double null_noise_ = 0;  // Entries of a null vector below this may be error alone.
   std::mt19937_64 random_;
 };
