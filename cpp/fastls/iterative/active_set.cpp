@@ -18,6 +18,10 @@ constexpr double doubtful_pivot = 1e-7, doubtful_squares = 1e-8;
 // Up to this size, a few Newton steps take less time than sweeps would.
 constexpr Index max_unswept = 24;
 
+// Where a few plain sweeps have not been enough, longer steps need about half as many.
+constexpr Index plain_sweeps = 3;
+constexpr double over_relaxation = 1.5;
+
 class GramSubproblem final : public Subproblem {
  public:
   explicit GramSubproblem(const Objective& of) : Subproblem(of) {
@@ -69,9 +73,10 @@ class GramSubproblem final : public Subproblem {
     constexpr Index max_sweeps = 100;
     for (Index sweeps = 0, calm = 0; sweeps < max_sweeps && calm < 3 && !tally.spent(); ++sweeps) {
       Index changes = 0, free = 0;
+      const double curvature = sweeps < plain_sweeps ? 1 : 1 / over_relaxation;
       for (Index i = 0; i < size(); ++i) {
         const Penalty& penalty = penalties[i];
-        const double next = penalty.minimiser(products[i] + u[i]), move = next - u[i];
+        const double next = penalty.minimiser(products[i] + curvature * u[i], curvature), move = next - u[i];
         const bool held = penalty.at_kink(next);
         free += !held;
         if (std::abs(move) * (1 + penalty.ridge) <= 4 * epsilon) continue;

@@ -6,6 +6,7 @@
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/reduce/chunks.hpp"
+#include "fastls/reduce/load.hpp"
 
 namespace fastls {
 namespace {
@@ -230,21 +231,15 @@ class RowDesign final : public Design {
   /// X, or X' if it lies by rows, where products can read it without the packer. Otherwise empty.
   View view_in_place() const {
     const Dataset& data = packer_.data;
-    const Table x = lies_by_rows(data.x) ? data.x.transposed() : data.x;
-    constexpr Index item = sizeof(double);
+    const std::optional<View> whole = as_view(lies_by_rows(data.x) ? data.x.transposed() : data.x);
     const auto& dropped = packer_.census.dropped;
-    if (x.columns != nullptr || x.dtype != Dtype::float64 || x.row_stride != item ||
-        x.column_stride % item != 0 || reinterpret_cast<std::uintptr_t>(x.data) % item != 0 ||
-        data.rows.list != nullptr || std::count(dropped.begin(), dropped.end(), 1) > 0)
-      return {};
+    if (!whole || data.rows.list != nullptr || std::count(dropped.begin(), dropped.end(), 1) > 0) return {};
     for (Index j = 0; j < features; ++j) {
       const bool far = intercept && norm[j] > 0 && std::abs(mean[j]) > max_mean_over_deviation * deviation[j];
       if (far || packer_.coordinates.scale[j + 1] != 1) return {};
     }
-    const View whole{reinterpret_cast<double*>(const_cast<char*>(x.data)), x.rows, x.cols,
-                     x.column_stride / item};
-    return lies_by_rows(data.x) ? whole.column_range(data.rows.first, rows)
-                                : whole.row_range(data.rows.first, rows);
+    return lies_by_rows(data.x) ? whole->column_range(data.rows.first, rows)
+                                : whole->row_range(data.rows.first, rows);
   }
 
   void correlate_in_place(Subset set, View vectors, View out) const {

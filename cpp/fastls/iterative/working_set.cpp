@@ -21,7 +21,7 @@ struct Pending {
   Index index;
   Objective::Level level;
   Tally tally;
-  bool far;  // From the point before it.
+  bool far;  // From its optimum, as after a long step of the penalty.
   Sparse u;
   bool solved = false, rough = false;
   double violation = infinity;
@@ -61,9 +61,7 @@ class PathFollower {
     const double goal = point.rough ? std::max(0.05 * point.violation, options_.tol) : options_.tol;
     if (options_.method == Method::admm) return run_admm(*problem_, goal, exact, point.rough, point.tally);
     if (point.far) problem_->approach(goal, point.tally);
-    if (point.rough) return;
-    problem_->finish(goal, exact, point.tally);
-    point.far = false;
+    if (!point.rough) problem_->finish(goal, exact, point.tally);
   }
 
   /// With a tolerance of 0, every step is taken.
@@ -180,8 +178,9 @@ class PathFollower {
     // While many columns are still to come, an exact answer would be wasted, unless it costs less than a
     // pass.
     const double size = double(problem_->size());
-    point.rough = point.far && ++point.rounds <= max_rough_rounds && point.outsiders > 8 + support_ / 16 &&
-                  size * size * size > 16 * design_.entries;
+    const bool unsettled = point.outsiders > 8 + support_ / 16;
+    if (point.solved && !point.rough && !unsettled) point.far = false;
+    point.rough = point.far && unsettled && ++point.rounds <= max_rough_rounds && size * size * size > design_.entries;
     minimise(point);
     point.u = problem_->coefficients();
     fresh_ = !point.solved, point.solved = true, last_solved_ = point.index;

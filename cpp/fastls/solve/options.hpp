@@ -31,7 +31,7 @@ struct Options {
   const double *lower = nullptr, *upper = nullptr;  // One per column of X, or both null.
 
   std::optional<double> rcond;
-  bool with_singular_values = false;  // Needs `rcond`, and neither a penalty nor an intercept.
+  bool with_singular_values = false;  // Takes no penalty. Without `rcond`, some solvers give none.
   // Each refinement pass leaves cond^2 * eps of a Gram's error, so past this the triangle is cheaper.
   double max_gram_condition = 1e6;
   bool keep_factorization = false;
