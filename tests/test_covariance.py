@@ -1,8 +1,6 @@
 """A request for a covariance is checked, and its result is immutable data that can be stored."""
 
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +9,7 @@ import pytest
 
 import fastls
 from fastls import HAC, Cluster
+from fresh_python import launch
 
 X, Y = np.arange(1.0, 6), np.array([1.0, 3, 2, 5, 4])
 
@@ -83,7 +82,7 @@ inference = fastls.solve([1, 2, 3], [1, 3, 2], cov="HC1").inference
 print(inference.stderr, inference.tvalues, inference.cov)
 inference.pvalues
 """
-    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    run = launch("-c", program)
     assert run.stdout
     assert run.stderr.endswith("pip install scipy\n")
 

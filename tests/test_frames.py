@@ -1,8 +1,6 @@
 """A frame gives the fit of a clean array, keeps its names, and is read where it lies."""
 
 import datetime
-import subprocess
-import sys
 from decimal import Decimal
 
 import narwhals
@@ -16,6 +14,7 @@ import pytest
 import fastls
 import reference_data
 from fastls._problem import as_operand
+from fresh_python import launch
 
 MAKERS = {
     "pandas": pd.DataFrame,
@@ -207,7 +206,7 @@ def test_the_absence_of_narwhals_is_named():
     program = (
         "import sys, fastls, polars; sys.modules['narwhals'] = None; fastls.solve(polars.DataFrame([1]), [1])"
     )
-    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    run = launch("-c", program)
     assert run.stderr.endswith("pip install narwhals\n")
 
 
@@ -242,3 +241,34 @@ def test_a_float32_column_is_trusted_only_so_far(rng, make):
     celsius = rng.uniform(0, 30, 50)
     frame = make({"celsius": celsius, "fahrenheit": (1.8 * celsius + 32).astype(np.float32)})
     assert fastls.solve(frame, rng.standard_normal(50), intercept=True).rank == 1
+
+
+def accumulated(X, y):
+    accumulator = fastls.Accumulator()
+    accumulator.update(X, y)
+    return accumulator.solve()
+
+
+CALLS = {
+    "lasso": lambda X, y: fastls.solve(X, y, l1=1.0),
+    "by": lambda X, y: fastls.solve(X, y, by=np.arange(50) % 2),
+    "path": lambda X, y: fastls.path(X, y, count=5)[-1],
+    "cv": lambda X, y: fastls.cv(X, y, count=5).best,
+    "rolling": lambda X, y: fastls.rolling(X, y, 20),
+    "factor": lambda X, y: fastls.factor(X).solve(y),
+    "Accumulator": accumulated,
+}
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_every_call_takes_frames(rng, make, columns, call):
+    y = rng.standard_normal(50)
+    fit, expected = CALLS[call](make(columns), make({"y": y})["y"]), CALLS[call](as_array(columns), y)
+    np.testing.assert_allclose(fit.coef, expected.coef, rtol=1e-9)
+    assert fit.names == tuple(columns)
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_every_call_checks_indexes(columns, call):
+    with pytest.raises(ValueError, match="different pandas indexes"):
+        CALLS[call](pd.DataFrame(columns), pd.Series(columns["price"])[::-1])

@@ -347,3 +347,18 @@ def test_a_target_with_holes_has_the_inference_of_its_own_rows(rng, kind):
     one = infer(kind, X, Y[:, 2], labels, missing="drop")
     assert_same(many, np.s_[:, 2], one)
     assert_close(many.predict_interval(X)[:, 2], one.predict_interval(X))
+
+
+def test_each_window_has_its_own_inference(rng):
+    X, y, _ = data(rng, 300, 2)
+    X[100:200, 1] = 0
+    many = fastls.rolling(X, y, 25, intercept=True, cov="classical").inference
+    intervals = many.predict_interval(X)
+    assert np.isnan(many.stderr[:24]).all()
+    for end in 24, 150, 299:
+        rows = slice(end - 24, end + 1)
+        one = infer("classical", X[rows], y[rows], None, intercept=True)
+        assert_same(many, end, one)
+        assert_close(many.cov[end], one.cov)
+        assert_close(intervals[end], one.predict_interval(X[rows])[-1])
+    assert "row 299" in many.summary()

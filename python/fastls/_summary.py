@@ -115,7 +115,8 @@ def _as_text(block: _Block) -> str:
 
 def _as_html(block: _Block) -> str:
     def cell(tag: str, text: str, side: str = "right") -> str:
-        return f'<{tag} style="text-align:{side};padding:0.2em 0.7em">{html.escape(text)}</{tag}>'
+        style = f"text-align:{side};white-space:pre;padding:0.2em 0.7em"
+        return f'<{tag} style="{style}">{html.escape(text)}</{tag}>'
 
     title, *facts = map(html.escape, block.lines)
     if not block.rows:
