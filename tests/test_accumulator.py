@@ -116,6 +116,14 @@ def test_heavy_rows_do_not_swamp_the_light_ones(rng, ratio, intercept):
     assert relative_error(fit.coef, exact_fit(X, y, intercept=intercept, weights=weights).coef) < 1e-11
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_column_that_only_light_rows_have_gets_its_digits(rng, intercept):
+    X = np.column_stack([correlated(rng, 700, 2), np.arange(700) > 500])
+    y, weights = response(rng, X), 0.9 ** np.arange(700)
+    fit = streamed(X, y, weights, intercept=intercept, chunk=90).solve()
+    assert relative_error(fit.coef, exact_fit(X, y, intercept=intercept, weights=weights).coef) < 1e-11
+
+
 def test_weights_at_both_ends_of_the_range_give_the_heavy_rows_fit(rng):
     X = correlated(rng, 40, 3)
     y, weights = response(rng, X), np.repeat([5e-324, 1.7e308], 20)

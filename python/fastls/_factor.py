@@ -1,7 +1,7 @@
 """One design, factored once for many y."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,7 +69,9 @@ class Factor:
     _format: ClassVar[int] = 1
 
     def __init__(self, design: Problem, l2: float) -> None:
-        x = replace(design.x, table=_copy(design.x.table))
+        # A solve reads a tall X by rows, and a wide one by columns.
+        wide = design.rows < design.features + design.intercept
+        x = replace(design.x, table=_copy(design.x, "F" if wide else "C"))
         weights = None if design.weights is None else design.weights.copy()
         self._design, self._l2 = replace(design, x=x, weights=weights), l2
         try:
@@ -120,10 +122,10 @@ def _no_targets(x: Operand) -> Operand:
     return as_operand("y", np.empty((x.shape[0], 0)))
 
 
-def _copy(table: Table) -> Table:
-    """Keep the dtypes, which decide how far each column is trusted. Whole rows are the quickest to read."""
-    if not isinstance(table, tuple):
-        return table.copy()
-    if len({column.dtype for column in table}) == 1:
-        return np.column_stack(table)
-    return tuple(column.copy() for column in table)
+def _copy(x: Operand, order: Literal["C", "F"]) -> Table:
+    """Keep the dtypes, which decide how far each column is trusted."""
+    if not isinstance(x.table, tuple):
+        return x.table.copy(order)
+    if len({column.dtype for column in x.table}) == 1:
+        return np.stack(x.table, axis=1, out=np.empty(x.shape, x.table[0].dtype, order))
+    return tuple(column.copy() for column in x.table)

@@ -42,10 +42,18 @@ Factored::Factored(const Dataset& design, double l2) : design_(design), census_(
   if (design.rows.count >= design.x.cols + design.intercept) {
     prepare_tall();
   } else {
-    wide_ = std::make_unique<DualFactors>();
-    solve_wide(design_, census_, options_, {l2}, wide_.get());
-    if (wide_->method == Method::automatic) wide_.reset();
+    prepare_wide();
   }
+}
+
+void Factored::prepare_wide() {
+  const RidgePenalty penalty{options_.l2};
+  wide_ = std::make_unique<DualFactors>();
+  solve_wide(design_, census_, options_, penalty, wide_.get());
+  // Beside a huge column an SVD can miss part of the rank, which `solve` finds by taking that column out.
+  const bool misses_rank =
+      wide_->method == Method::svd && solve_wide(design_, census_, options_, penalty).rank != wide_->rank;
+  if (wide_->method == Method::automatic || misses_rank) wide_.reset();
 }
 
 void Factored::prepare_tall() {

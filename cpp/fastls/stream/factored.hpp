@@ -19,6 +19,7 @@ class Factored {
 
  private:
   void prepare_tall();
+  void prepare_wide();
   /// Gives nothing if refinement does not converge.
   std::optional<Solution> solve_by_refining(const Dataset& data) const;
 

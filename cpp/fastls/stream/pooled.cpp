@@ -66,6 +66,21 @@ Array<Band> bands_in(const Coordinates& coordinates, const Pieces& pieces) {
   return bands;
 }
 
+/// Whether the heavy rows leave some combination of columns open, or have next to nothing in some column.
+bool light_rows_matter(const Array<Band>& bands, const Factorization& weighted) {
+  const Basis& basis = weighted.basis;
+  if (bands.empty()) return false;
+  if (basis.dependents() > 0 || basis.extremes.condition() > max_pooled_condition) return true;
+  for (const Band& band : bands) {
+    for (Index j = 0; j < basis.predictors(); ++j) {
+      if (squared_norm(band.rows.column(j), band.rows.rows) >
+          square(max_pooled_condition * weighted.sizes[j].norm))
+        return true;
+    }
+  }
+  return false;
+}
+
 /// Measured on the unpenalised triangle, since taking the penalty from the total may cancel.
 /// The intercept's row, which is fitted exactly, is left out.
 Vector residual_squares(const Coordinates& coordinates, const Triangle& triangle, View coefficients) {
@@ -134,10 +149,9 @@ Solution solve_pooled(const Pieces& pieces, bool intercept, const Options& optio
   const Coordinates coordinates = fit_coordinates(merged, intercept, penalty);
   const Triangle triangle = triangle_in(coordinates, merged);
   const Factorization factorization = factorize(coordinates, triangle, penalty);
-  const Basis& basis = factorization.basis;
-  const bool in_doubt = basis.dependents() > 0 || basis.extremes.condition() > max_pooled_condition;
-  Solution solution = in_doubt && is_stiff(pieces, merged)
-                          ? solve_graded(coordinates, bands_in(coordinates, pieces), factorization)
+  Array<Band> bands = is_stiff(pieces, merged) ? bands_in(coordinates, pieces) : Array<Band>();
+  Solution solution = light_rows_matter(bands, factorization)
+                          ? solve_graded(coordinates, std::move(bands), factorization)
                           : solve_factored(coordinates, triangle, factorization);
   solution.nobs = pieces.nobs;
   const bool centred = !intercept && has_constant_column(merged, norms);
