@@ -15,7 +15,9 @@ py::dict solve_checked(py::handle x, py::handle y, py::handle weights, bool inte
                        const py::dict& settings, bool flat) {
   const DatasetArgument data(x, y, weights, intercept, drop_missing);
   const Options options = options_from(settings);
-  return fields_of(run_released(entries_of(*data), [&] { return solve(*data, options); }), flat);
+  // A descent can be long however small the data.
+  const double entries = options.is_iterative() ? infinity : entries_of(*data);
+  return fields_of(run_released(entries, [&] { return solve(*data, options); }), flat);
 }
 
 /// Of two arrays that need no conversion, and have the same rows and at least one.

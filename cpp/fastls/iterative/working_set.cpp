@@ -180,7 +180,8 @@ class PathFollower {
     const double size = double(problem_->size());
     const bool unsettled = point.outsiders > 8 + support_ / 16;
     if (point.solved && !point.rough && !unsettled) point.far = false;
-    point.rough = point.far && unsettled && ++point.rounds <= max_rough_rounds && size * size * size > design_.entries;
+    point.rough =
+        point.far && unsettled && ++point.rounds <= max_rough_rounds && size * size * size > design_.entries;
     minimise(point);
     point.u = problem_->coefficients();
     fresh_ = !point.solved, point.solved = true, last_solved_ = point.index;
