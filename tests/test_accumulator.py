@@ -240,3 +240,11 @@ def test_other_covariances_and_penalised_ones_are_refused():
         stream.solve(cov="HC1")
     with pytest.raises(ValueError, match="cov"):
         stream.solve(cov="classical", l2=1)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rounding_does_not_tie_a_repeated_timestamp_to_a_constant_column(seed):
+    rng = np.random.default_rng(seed)
+    start, end = 1.7e9 + rng.integers(-9, 9, (2, 60))
+    X, y = np.column_stack([start, 3 * start, np.full(60, 1 / 16), end]), 1e6 + rng.normal(size=60)
+    np.testing.assert_allclose(streamed(X, y).solve().coef, exact_fit(X, y).coef, rtol=1e-4)

@@ -13,6 +13,28 @@
 namespace fastls {
 namespace {
 
+/// On nearly parallel columns, the rounding in a relation's doubtful entries cancels against that in its
+/// sure ones. Moves their `effect` onto the sure ones, if those explain it to within `noise`.
+bool refit_sure_entries(View relation, View doubtful, View effect, View lower, double noise) {
+  const Index rank = lower.cols;
+  Indices sure;
+  for (Index j = 0; j < rank; ++j) {
+    if (relation(0, j) != doubtful(0, j)) sure.push_back(j);
+  }
+  const Index count = length(sure);
+  // So as to cost no more than finding the relation did.
+  if (count * count > 8 * rank + 4096) return false;
+  Matrix columns(rank, count + 1);
+  for (Index i = 0; i < count; ++i) transpose_into(columns.column_range(i, 1), lower.row_range(sure[i], 1));
+  transpose_into(columns.column_range(count, 1), effect);
+  const PivotedQr qr(std::move(columns), count, count, 0);
+  if (qr.rank() < count || !(qr.leftover_squares(count, count) <= square(noise))) return false;
+  const Matrix factor = qr.lower(), moved = Matrix::transpose_of(factor.row_range(count, 1));
+  solve_lower_transposed(factor, moved.data);
+  for (Index i = 0; i < count; ++i) relation(0, sure[i]) += moved(i, 0);
+  return true;
+}
+
 /// Zeroes the entries of T that rounding could account for. Left in, they would tie a column that is
 /// tiny in the user's units, whose coefficient is huge, to columns that it has nothing to do with.
 /// `lower` and the rest are for the independent columns of X, and `noise` is the dependents'.
@@ -44,7 +66,9 @@ void drop_rounding(View relations, View lower, const ColumnSizes& independent, V
     for (Index d = 0; d < size; ++d) {
       double squares = 0;
       for (Index j = 0; j < rank; ++j) squares += square(effect(d, j));
-      const bool together = squares <= square(2 * noise[first + d]);
+      const bool together = squares <= square(2 * noise[first + d]) ||
+                            refit_sure_entries(part.row_range(d, 1), doubtful.row_range(d, 1),
+                                               effect.row_range(d, 1), lower, noise[first + d] / 64);
       for (Index j = 0; j < rank; ++j) {
         if (together || std::abs(part(d, j)) * independent[j].centred <= noise[first + d])
           part(d, j) -= doubtful(d, j);
