@@ -131,3 +131,13 @@ def test_stopping_short_warns(rng):
 def test_bad_settings_raise_at_once(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         GD(**settings)
+
+
+@pytest.mark.parametrize("with_ones", [False, True])
+@pytest.mark.parametrize("method", ["gd", GD(batch_size=20)])
+def test_large_means_do_not_slow_the_default_without_an_intercept(rng, with_ones, method):
+    X, y = sparse_problem(rng, 200, 8)
+    X += 1e3
+    X[:, 0] = 1 if with_ones else X[:, 0]
+    fit = fastls.solve(X, y, method=method, tol=0, max_iter=300)
+    assert fit.rss == pytest.approx(fastls.solve(X, y).rss, rel=1e-3)

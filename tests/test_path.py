@@ -188,3 +188,17 @@ def test_a_path_survives_pickling(rng):
     copy = pickle.loads(pickle.dumps(fits))
     assert_array_equal(copy[2].coef, fits.coef[2])
     assert not copy.coef.flags.writeable
+
+
+def test_a_series_of_settings_is_matched_to_the_columns_by_name(rng):
+    pandas = pytest.importorskip("pandas")
+    X, y = sparse_problem(rng, 30, 3)
+    frame, values = (
+        pandas.DataFrame(X, columns=["a", "b", "c"]),
+        pandas.Series({"c": 0.0, "a": 0.1, "b": 9.0}),
+    )
+    by_name = fastls.path(frame, y, l1=[5], penalty_factor=values, bounds=(-values, None), init=values)
+    ordered = np.array([0.1, 9, 0])
+    assert_allclose(
+        by_name.coef, fastls.path(X, y, l1=[5], penalty_factor=ordered, bounds=(-ordered, None)).coef
+    )

@@ -334,3 +334,13 @@ def test_empty_axes_keep_their_shapes(method, p, k):
 def test_bad_input_names_its_cause(options, message):
     with pytest.raises(ValueError, match=message):
         fastls.solve(np.eye(3, 2), np.arange(3), **options)
+
+
+@pytest.mark.filterwarnings("ignore:.*Rounding allows no better")
+def test_bounds_reach_the_least_residual_of_a_nearly_singular_design():
+    optimize = pytest.importorskip("scipy.optimize")
+    X, y = reference_data.nist("Filip").X, reference_data.nist("Filip").y
+    assert fastls.solve(X, y, bounds=(None, None)).rss == pytest.approx(fastls.solve(X, y).rss, rel=1e-6)
+    assert fastls.solve(X, y, bounds=(0, None)).rss <= optimize.nnls(X, y, maxiter=10_000)[1] ** 2 * (
+        1 + 1e-6
+    )

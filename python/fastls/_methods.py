@@ -13,7 +13,7 @@ from numpy.linalg import LinAlgError
 from ._fit import Status
 from ._result import Result
 
-DEFAULT_TOL = 1e-10
+DEFAULT_TOL, DEFAULT_MAX_ITER = 1e-10, 10_000
 
 
 class ConvergenceWarning(UserWarning):
@@ -147,6 +147,12 @@ def divergence_error(stable_step: float, options: dict[str, Any]) -> ValueError:
     )
 
 
+def _advice(fields: dict[str, Any], options: dict[str, Any]) -> str:
+    if np.max(fields["n_iter"]) < options.get("max_iter", DEFAULT_MAX_ITER):
+        return "Rounding allows no better: X is very ill-conditioned, or tol is too small."
+    return "Raise max_iter or tol" + (', or use method="auto".' if options["method"] != "auto" else ".")
+
+
 def report_convergence(fields: dict[str, Any], options: dict[str, Any], stacklevel: int = 3) -> None:
     """Give the fields of one fit their `Status`, and warn if its method stopped short."""
     converged = fields.get("converged", True)
@@ -158,8 +164,7 @@ def report_convergence(fields: dict[str, Any], options: dict[str, Any], stacklev
     if tol > 0:
         warnings.warn(
             f"The {fields['method']} method stopped after {np.max(fields['n_iter'])} iterations with "
-            f"optimality {np.max(fields['optimality']):.2g}, above tol={tol:g}. Raise max_iter or tol"
-            + (', or use method="auto".' if options["method"] != "auto" else "."),
+            f"optimality {np.max(fields['optimality']):.2g}, above tol={tol:g}. {_advice(fields, options)}",
             warning_category.get(),
             stacklevel=stacklevel,
         )

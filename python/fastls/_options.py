@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Floats, as_numbers
+from ._frames import Names, in_column_order
 from ._methods import ADMM, GD, as_count
 from ._methods import as_size as as_size
 from ._problem import as_flag
@@ -59,8 +60,12 @@ def as_options(
     tol: object = None,
     max_iter: object = None,
     init: object = None,
+    names: Names | None = None,
 ) -> dict[str, Any]:
-    """`coef` will have the shape (*leading, features, targets), without the last if that is None."""
+    """`coef` will have the shape (*leading, features, targets), without the last if that is None.
+
+    With `names`, a pandas Series of one value per column is matched to them.
+    """
     options: dict[str, Any]
     if isinstance(method, str) and method in _METHODS:
         options = {"method": method}
@@ -73,11 +78,13 @@ def as_options(
     if size := as_size("l1", l1):
         options["l1"] = size
     if penalty_factor is not None:
-        options["penalty_factor"] = _as_factors(penalty_factor, features)
+        options["penalty_factor"] = _as_factors(
+            in_column_order("penalty_factor", penalty_factor, names), features
+        )
     if standardize is not False and as_flag("standardize", standardize):
         options["standardize"] = True
     if bounds is not None:
-        options["lower"], options["upper"] = _as_bounds(bounds, features)
+        options["lower"], options["upper"] = _as_bounds(bounds, features, names)
     if rcond is not None:
         options["rcond"] = as_size("rcond", rcond)
     if tol is not None:
@@ -85,7 +92,7 @@ def as_options(
     if max_iter is not None:
         options["max_iter"] = as_count("max_iter", max_iter)
     if init is not None:
-        options["init"] = _as_init(init, features, targets, leading)
+        options["init"] = _as_init(in_column_order("init", init, names), features, targets, leading)
     if len(options) > 2:
         check_combination(options)
     return options
@@ -129,13 +136,14 @@ def _as_factors(value: object, features: int) -> Floats:
     return factors
 
 
-def _as_bounds(bounds: Any, features: int) -> tuple[Floats, Floats]:
+def _as_bounds(bounds: Any, features: int, names: Names | None) -> tuple[Floats, Floats]:
     try:
         low, high = bounds
     except (TypeError, ValueError):
         raise ValueError(
             "bounds must be a pair (lower, upper), each a number or one value per column."
         ) from None
+    low, high = in_column_order("bounds[0]", low, names), in_column_order("bounds[1]", high, names)
     lower = _per_column("bounds[0]", -math.inf if low is None else low, features, scalar=True)
     upper = _per_column("bounds[1]", math.inf if high is None else high, features, scalar=True)
     valid = (lower <= upper) & (lower < math.inf) & (upper > -math.inf)

@@ -29,7 +29,7 @@ def as_request(
     source: Source, l1: object, l2: object, l1_ratio: object, count: object, options_given: dict[str, object]
 ) -> dict[str, Any]:
     arguments = {name: value for name, value in options_given.items() if name != "folds"}
-    options = as_options(source.features, source.targets, (), **arguments)
+    options = as_options(source.features, source.targets, (), names=source.names, **arguments)
     ratio, points = as_ratio(l1_ratio), as_count("count", count)
     request: dict[str, Any] = {"options": options, "rows": source.rows}
     if l1 is None and l2 is None:

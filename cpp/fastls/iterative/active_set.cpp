@@ -205,9 +205,12 @@ class GramSubproblem final : public Subproblem {
   bool is_doubtful() const {
     double squares = objective.target_squares(), terms = squares;
     Index between = 0;
+    const double least_gain = 256 * noise();
     for (Index i = 0; i < size(); ++i) {
       squares -= u[i] * (linear(i) + products[i]), terms += square(u[i]);
       between += is_between_kinks(i);
+      // A gain within the tolerance still matters if its column is nearly dependent.
+      if (!is_between_kinks(i) && gain(i) > least_gain) return true;
     }
     return squares < doubtful_squares * terms || between > face_.size() ||
            face_.weakest_pivot() < doubtful_pivot;

@@ -10,7 +10,7 @@ namespace fastls {
 
 bool gram_pays(const Dataset& data, const Options& options, Index points, Index paths) {
   // A Gram of this many columns takes as long as the few passes of a sparse fit, or the many of a path.
-  constexpr Index always = 48, for_one_by_columns = 128, for_one_by_rows = 384, for_path = 1500;
+  constexpr Index always = 48, for_one_by_columns = 320, for_one_by_rows = 512, for_path = 1500;
   const Index features = data.x.cols, fits = points * data.y.cols;
   if (features <= always) return true;
   if (features > data.rows.count) return false;

@@ -93,23 +93,27 @@ class Descent {
 
   void take_steps() {
     const Index size = landscape_.size();
-    const double* rates = landscape_.rates.data();
+    double* pushes = pushes_.data();
     for (Index t = 0; t < targets_; ++t) {
       const double step = steps_[t], *slopes = downhill_.column(t);
       if (step == 0) continue;
       double *u = position_.column(t), *moves = velocity_.column(t), *earlier = earlier_downhill_.column(t);
       if (settings_.step || settings_.momentum) {
         const double momentum = settings_.momentum.value_or(0);
-        for (Index j = 0; j < size; ++j) u[j] += moves[j] = momentum * moves[j] + step * rates[j] * slopes[j];
+        double* push = downhill_.column(t);
+        landscape_.precondition(push);
+        for (Index j = 0; j < size; ++j) u[j] += moves[j] = momentum * moves[j] + step * push[j];
         continue;
       }
       // Nesterov's. The gradient is linear, so that of the point ahead follows from the last two.
       const double momentum = streaks_[t] / (streaks_[t] + 3);
+      for (Index j = 0; j < size; ++j)
+        pushes[j] = earlier[j] = slopes[j] + momentum * (slopes[j] - earlier[j]);
+      landscape_.precondition(pushes);
       double descent = 0;
       for (Index j = 0; j < size; ++j) {
-        const double ahead = slopes[j] + momentum * (slopes[j] - earlier[j]);
-        u[j] += moves[j] = momentum * moves[j] + step * rates[j] * ahead;
-        earlier[j] = slopes[j], descent += ahead * moves[j];
+        u[j] += moves[j] = momentum * moves[j] + step * pushes[j];
+        descent += std::exchange(earlier[j], slopes[j]) * moves[j];
       }
       streaks_[t] = descent > 0 ? streaks_[t] + 1 : 0;
     }
@@ -140,6 +144,7 @@ class Descent {
   Matrix position_, velocity_, downhill_, earlier_downhill_;
   Vector losses_, optimality_, steps_;
   Vector streaks_;  // Steps since momentum was last restarted.
+  Vector pushes_ = Vector(landscape_.size());
   Indices counts_;
   Array<Vector> histories_;
 };

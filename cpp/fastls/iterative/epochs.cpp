@@ -53,11 +53,11 @@ double Epochs::row_curvature() const {
   double largest = 0;
   for (Index first = 0; first < rows_->rows; first += storage_.rows) {
     const View tile = load(first, std::min(storage_.rows, rows_->rows - first));
-    Vector squares(tile.rows);
-    for (Index j = 0; j < landscape_.size(); ++j) {
-      for (Index i = 0; i < tile.rows; ++i) squares[i] += landscape_.rates[j] * square(tile(i, j));
+    const Matrix rows = Matrix::transpose_of(tile.column_range(0, landscape_.size()));
+    for (Index i = 0; i < rows.cols; ++i) {
+      landscape_.half_precondition(rows.column(i));
+      largest = std::max(largest, squared_norm(rows.column(i), rows.rows));
     }
-    largest = std::max(largest, *std::max_element(squares.begin(), squares.end()));
   }
   return largest * double(rows_->rows) / double(options_.batch_size);
 }
@@ -68,12 +68,13 @@ void Epochs::take_step(View position, View velocity, const double* steps, Index 
   const double gain = double(rows_->rows) / double(nominal), share = double(batch_rows) / double(nominal);
   const double momentum = options_.momentum.value_or(0);
   for (Index t = 0; t < position.cols; ++t) {
-    for (Index j = 0; j < position.rows; ++j) {
-      const double slope =
-          gain * std::exchange(downhill_(j, t), 0) - share * landscape_.ridges[j] * position(j, t);
-      velocity(j, t) = steps[t] > 0 ? momentum * velocity(j, t) + steps[t] * landscape_.rates[j] * slope : 0;
-      position(j, t) += velocity(j, t);
-    }
+    double *slopes = downhill_.column(t), *u = position.column(t), *moves = velocity.column(t);
+    for (Index j = 0; j < position.rows; ++j)
+      slopes[j] = gain * slopes[j] - share * landscape_.ridges[j] * u[j];
+    landscape_.precondition(slopes);
+    for (Index j = 0; j < position.rows && steps[t] > 0; ++j)
+      u[j] += moves[j] = momentum * moves[j] + steps[t] * slopes[j];
+    std::fill_n(slopes, position.rows, 0.0);
   }
 }
 

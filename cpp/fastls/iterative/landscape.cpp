@@ -9,10 +9,10 @@ namespace fastls {
 
 Landscape::Landscape(const Design& of, const Options& options)
     : design(of),
-      rates(size()),
       leans(size()),
       ridges(size()),
       target_leans(of.targets),
+      rates_(size()),
       leaning_(of.intercept && options.descent.step) {
   const double root_weight = std::sqrt(design.total_weight);
   objectives_.reserve(design.targets);
@@ -24,10 +24,43 @@ Landscape::Landscape(const Design& of, const Options& options)
     const Penalty penalty = objectives_[0].penalty(j, objectives_[0].level({0, options.l2}));
     if (design.norm[j] == 0 || penalty.lower == penalty.upper) continue;
     ridges[j] = penalty.ridge;
-    rates[j] = options.descent.step ? 2 * square(design.norm[j] / root_weight) : 1 / (1 + penalty.ridge);
+    rates_[j] = options.descent.step ? 2 * square(design.norm[j] / root_weight) : 1 / (1 + penalty.ridge);
     if (leaning_) leans[j] = design.mean[j] * root_weight / design.norm[j];
   }
-  if (leaning_) rates.back() = 2, leans.back() = 1;
+  if (leaning_) rates_.back() = 2, leans.back() = 1;
+  if (!design.intercept && !options.descent.step) set_axis();
+  for (const double rate : rates_) roots_.push_back(std::sqrt(rate));
+}
+
+/// The Hessian is taken to be its centred diagonal plus the outer product of the means.
+void Landscape::set_axis() {
+  // Less than this of a column is lost in the rounding of its mean.
+  constexpr double least_variance = 1e-12;
+  const double root_weight = std::sqrt(design.total_weight);
+  axis_.resize(size());
+  for (Index j = 0; j < design.features; ++j) {
+    if (rates_[j] == 0) continue;
+    rates_[j] = 1 / (std::max(square(design.deviation[j] * root_weight / design.norm[j]), least_variance) +
+                     ridges[j]);
+    axis_[j] = design.mean[j] * root_weight / design.norm[j] * std::sqrt(rates_[j]);
+  }
+  const double squares = squared_norm(axis_.data(), size());
+  shortening_ = 1 - 1 / std::sqrt(1 + squares);
+  if (squares > 0) multiply(axis_.data(), 1 / std::sqrt(squares), size());
+}
+
+void Landscape::shorten_along_axis(double* vector) const {
+  add_multiple(vector, -shortening_ * dot(axis_.data(), vector, length(axis_)), axis_.data(), length(axis_));
+}
+
+void Landscape::half_precondition(double* vector) const {
+  for (Index j = 0; j < size(); ++j) vector[j] *= roots_[j];
+  shorten_along_axis(vector);
+}
+
+void Landscape::half_precondition_transposed(double* vector) const {
+  shorten_along_axis(vector);
+  for (Index j = 0; j < size(); ++j) vector[j] *= roots_[j];
 }
 
 Matrix Landscape::start() const {
@@ -84,7 +117,7 @@ void Landscape::survey(View position, View downhill, double* losses, double* opt
     double *slopes = downhill.column(t), explained = 0, worst = std::abs(offset);
     for (Index j = 0; j < features; ++j) {
       explained += u[j] * (linear[j] + slopes[j]);
-      worst = std::max(worst, rates[j] > 0 ? std::abs(slopes[j]) : 0);
+      worst = std::max(worst, rates_[j] > 0 ? std::abs(slopes[j]) : 0);
       slopes[j] += leans[j] * offset;
     }
     slopes[features] = offset;
@@ -94,17 +127,16 @@ void Landscape::survey(View position, View downhill, double* losses, double* opt
 }
 
 double Landscape::curvature_bound() const {
-  double trace = rates.back();
-  for (Index j = 0; j < design.features; ++j) trace += rates[j] * (1 + ridges[j] + square(leans[j]));
+  double trace = rates_.back();
+  for (Index j = 0; j < design.features; ++j) trace += rates_[j] * (1 + ridges[j] + square(leans[j]));
   return trace;
 }
 
 double Landscape::steepest_curvature() const {
   const double bound = curvature_bound();
   if (!(bound > 0 && bound < infinity)) return bound;
-  Vector roots(size()), vector(size()), scaled(size()), image(size());
+  Vector vector(size()), scaled(size());
   for (Index j = 0; j < size(); ++j) {
-    roots[j] = std::sqrt(rates[j] / bound);
     // No design has a leading direction that is orthogonal to so irregular a start.
     vector[j] = std::fmod(square(double(j + 1)) * 0.6180339887498949, 1.0) - 0.4;
   }
@@ -112,11 +144,13 @@ double Landscape::steepest_curvature() const {
   double growth = 0;
   for (int step = 0; step < 40; ++step) {
     check_interrupt();
-    for (Index j = 0; j < size(); ++j) scaled[j] = roots[j] * vector[j];
+    scaled = vector;
+    half_precondition_transposed(scaled.data());
+    multiply(scaled.data(), 1 / bound, size());
     const double offset = dot(leans.data(), scaled.data(), size());
-    for (Index j = 0; j < size(); ++j) image[j] = -ridges[j] * scaled[j] - leans[j] * offset;
-    subtract_gram_times(as_column(scaled), as_column(image));
-    for (Index j = 0; j < size(); ++j) vector[j] = roots[j] * image[j];
+    for (Index j = 0; j < size(); ++j) vector[j] = -ridges[j] * scaled[j] - leans[j] * offset;
+    subtract_gram_times(as_column(scaled), as_column(vector));
+    half_precondition(vector.data());
     const double before = std::exchange(growth, std::sqrt(squared_norm(vector.data(), size())));
     if (growth == 0 || (step >= 10 && growth < 1.001 * before)) break;
     multiply(vector.data(), 1 / growth, size());

@@ -2,7 +2,8 @@
 ///
 /// A position has a row for each column of X, and one for the intercept. An automatic step works on
 /// centred columns, where the intercept needs no steps. A user's step works on the columns as they
-/// are: each then leans on the column of ones, and has its own rate.
+/// are: each then leans on the column of ones, and has its own rate. Without an intercept, an automatic
+/// step gets the gain of centring in another way: it is shortened along the columns' means.
 #pragma once
 
 #include "fastls/iterative/objective.hpp"
@@ -21,7 +22,15 @@ class Landscape {
 
   /// Sets the negative gradient of half the loss, and for each target its loss and optimality.
   void survey(View position, View downhill, double* losses, double* optimality) const;
-  /// The largest eigenvalue of the Hessian times `rates`, from below.
+  /// Turns downhill slopes into the move that a step of 1 makes.
+  void precondition(double* slopes) const {
+    if (!axis_.empty()) return half_precondition(slopes), half_precondition_transposed(slopes);
+    for (Index j = 0; j < size(); ++j) slopes[j] *= rates_[j];
+  }
+  /// `precondition` is the second after the first.
+  void half_precondition(double* vector) const;
+  void half_precondition_transposed(double* vector) const;
+  /// The largest eigenvalue of the preconditioned Hessian, from below.
   double steepest_curvature() const;
   /// At least as large.
   double curvature_bound() const;
@@ -33,7 +42,7 @@ class Landscape {
   }
 
   const Design& design;
-  Vector rates;  // A step of 1 moves each coordinate by this times its downhill slope.
+
   Vector leans;  // On the ones, with 1 for the intercept. All 0 if the intercept takes no steps.
   Vector ridges, target_leans;
 
@@ -41,7 +50,13 @@ class Landscape {
   /// out -= X'X vectors.
   void subtract_gram_times(View vectors, View out) const;
 
+  void set_axis();
+  void shorten_along_axis(double* vector) const;
+
   Array<Objective> objectives_;
+  Vector rates_, roots_;  // The preconditioner's diagonal, and its roots.
+  Vector axis_;           // Of norm 1, or empty.
+  double shortening_ = 0;
   bool leaning_;
 };
 

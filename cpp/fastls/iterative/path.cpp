@@ -31,6 +31,7 @@ class PathFitter {
 
   Fits run(const Fits* starts, Errors* errors) {
     if (design_.targets == 0) return {};
+    may_decompose_ = errors != nullptr || has_cheap_spectrum(design_);
     Indices falling(strengths_.size()), shared;
     std::iota(falling.begin(), falling.end(), 0);
     std::stable_sort(falling.begin(), falling.end(), [&](Index a, Index b) {
@@ -39,7 +40,7 @@ class PathFitter {
     for (const Index point : falling)
       is_separate(strengths_[point]) ? fit_separately(point) : shared.push_back(point);
     const bool is_ridge = !shared.empty() && strengths_[shared[0]].l1 == 0 && !options_.is_iterative();
-    const bool by_spectrum = is_ridge && (errors != nullptr || has_cheap_spectrum(design_));
+    const bool by_spectrum = is_ridge && may_decompose_;
     if (by_spectrum || errors != nullptr)
       decompose(errors != nullptr ? falling : shared, by_spectrum, errors);
     if (!by_spectrum && !shared.empty()) iterate(shared, starts);
@@ -48,10 +49,10 @@ class PathFitter {
 
  private:
   /// Named direct methods and gradient descent share nothing between points. Nor does least squares,
-  /// which has to be the shortest.
+  /// which has to be the shortest, nor ridge without a decomposition.
   bool is_separate(Strength strength) const {
     if (!design_.solve_directly || options_.method == Method::admm) return false;
-    const bool plain = strength.l1 == 0 && strength.l2 == 0 && options_.lower == nullptr;
+    const bool plain = strength.l1 == 0 && (strength.l2 == 0 || !may_decompose_) && options_.lower == nullptr;
     return plain || options_.method != Method::automatic || options_.rcond;
   }
 
@@ -171,6 +172,7 @@ class PathFitter {
   const Progress& progress_;
   Array<Objective> objectives_;
   Fits fits_;
+  bool may_decompose_ = false;
 };
 
 }  // namespace

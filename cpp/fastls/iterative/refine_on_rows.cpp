@@ -12,6 +12,10 @@ namespace {
 // A column of norm 1 that the others explain this well is dependent.
 constexpr double dependent_pivot = 1e-12;
 
+// The true optimum can have coefficients so large that their rounding alone spoils its optimality. It is
+// taken all the same if its objective is lower by this share.
+constexpr double least_progress = 1e-7;
+
 class Refinement {
  public:
   explicit Refinement(Subproblem& problem)
@@ -53,6 +57,12 @@ class Refinement {
       if (is_free(i, start[i]) != is_free(i, problem_.u[i])) return true;
     }
     return false;
+  }
+
+  double objective() const {
+    double total = squared_norm(residual_.data, design_.rows) / 2;
+    for (Index i = 0; i < problem_.size(); ++i) total += problem_.penalties[i].value(problem_.u[i]);
+    return total;
   }
 
   bool is_perfect() const {
@@ -116,7 +126,7 @@ void refine_on_rows(Subproblem& problem, double goal) {
   Refinement refinement(problem);
   refinement.measure();
   const Vector start = problem.u, start_products = problem.products;
-  const double before = problem.optimality();
+  const double before = problem.optimality(), first_objective = refinement.objective();
   refinement.step(infinity, problem.snap(goal));
   // Where rounding hides a gain's sign, only a step can tell. Such steps may go in circles, so they are few.
   constexpr Index max_blind_rounds = 8;
@@ -125,7 +135,9 @@ void refine_on_rows(Subproblem& problem, double goal) {
         (round < max_blind_rounds && !refinement.is_perfect() ? -4 : 4) * problem.noise();
     if (!refinement.has_violators(least_gain) || !refinement.step(least_gain, problem.snap(goal))) break;
   }
-  if (!(problem.optimality() <= std::max(goal, before))) problem.u = start, problem.products = start_products;
+  const bool better = refinement.objective() < (1 - least_progress) * first_objective - square(goal);
+  if (!better && !(problem.optimality() <= std::max(goal, before)))
+    problem.u = start, problem.products = start_products;
 }
 
 }  // namespace fastls
