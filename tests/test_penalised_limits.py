@@ -46,9 +46,11 @@ def test_wide_problems_form_no_square_matrix():
         y = X[:, 0] + X[:, 1] ** 2
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + 2**31, resource.getrlimit(resource.RLIMIT_AS)[1]))
-        for options in {"l1": 0.1}, {"l1": 0.01, "l2": 1e3}, {"bounds": (1e-9, 1), "method": "admm"}, {"method": "gd"}:
+        bounded = {"bounds": (1e-9, 1), "method": "admm"}
+        for options in {"l1": 0.1}, {"l1": 0.01, "l2": 1e3}, bounded, {"method": "gd"}:
             assert fastls.solve(X, y, **options).converged
-        print(max(fastls.cv(X, y, folds=2, count=3, l1_ratio=ratio).path.optimality.max() for ratio in (0, 1)))
+        paths = [fastls.cv(X, y, folds=2, count=3, l1_ratio=ratio).path for ratio in (0, 1)]
+        print(max(path.optimality.max() for path in paths))
     """
     assert float(output_of(code, FASTLS_NUM_THREADS="2")) <= 1e-10
 

@@ -60,7 +60,7 @@ def as_options(
     tol: object = None,
     max_iter: object = None,
     init: object = None,
-    names: Names | None = None,
+    names: Any = None,
 ) -> dict[str, Any]:
     """`coef` will have the shape (*leading, features, targets), without the last if that is None.
 
@@ -72,8 +72,8 @@ def as_options(
     elif isinstance(method, GD | ADMM):
         options = method._options()
     else:
-        names = ", ".join(map(repr, _METHODS))
-        raise ValueError(f"method must be one of {names}, a GD(...) or an ADMM(...), not {method!r}.")
+        known = ", ".join(map(repr, _METHODS))
+        raise ValueError(f"method must be one of {known}, a GD(...) or an ADMM(...), not {method!r}.")
     options["l2"] = as_size("l2", l2)
     if size := as_size("l1", l1):
         options["l1"] = size
