@@ -116,6 +116,12 @@ def test_a_path_is_that_of_the_rows_in_memory(data, options):
         np.testing.assert_allclose(getattr(found, name), getattr(expected, name), rtol=1e-7, atol=1e-10)
 
 
+def test_a_path_that_ends_at_no_penalty_ends_at_the_shortest_fit(data):
+    X, y = np.column_stack([data[0], 2 * data[0][:, 0]]), data[1]
+    found = fastls.path(da.from_array(X, (60, -1)), y, l1=[9.0, 0.0])
+    np.testing.assert_allclose(found.coef[1], fastls.solve(X, y).coef, rtol=1e-11)
+
+
 @pytest.mark.parametrize("sizes_known", [True, False])
 def test_each_chunk_is_computed_once_and_summarised_on_one_thread(data, monkeypatch, sizes_known):
     made, limits = [], []

@@ -134,8 +134,12 @@ bool has_constant_column(const Piece& merged, const Vector& norms) {
 
 std::unique_ptr<Design> pooled_design(const Pieces& pieces, bool intercept) {
   const Piece merged = merge(pieces.bands);
-  return summary_design(merged.coordinates, triangle_in(merged.coordinates, merged), pieces.nobs,
-                        square(merged.lower(0, 0)), intercept);
+  std::unique_ptr<Design> design = summary_design(merged.coordinates, triangle_in(merged.coordinates, merged),
+                                                  pieces.nobs, square(merged.lower(0, 0)), intercept);
+  design->solve_directly = [&pieces, intercept](const Options& options) {
+    return solve_pooled(pieces, intercept, options);
+  };
+  return design;
 }
 
 Solution solve_pooled(const Pieces& pieces, bool intercept, const Options& options) {
@@ -157,7 +161,12 @@ Solution solve_pooled(const Pieces& pieces, bool intercept, const Options& optio
   const bool centred = !intercept && has_constant_column(merged, norms);
   score(solution, centred ? Vector(norms.end() - coordinates.targets, norms.end()) : solution.total_norm,
         coordinates.weight_scale);
-  if (options.cov) solution.uncertainty = classical_uncertainty(coordinates, factorization, solution);
+  if (options.cov) {
+    // Where only the bands show the whole rank, the merged triangle says nothing of the errors.
+    solution.uncertainty = solution.rank + intercept == factorization.basis.rank()
+                               ? classical_uncertainty(coordinates, factorization, solution)
+                               : unknown_uncertainty(coordinates.predictors, coordinates.targets);
+  }
   return solution;
 }
 

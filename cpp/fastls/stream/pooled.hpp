@@ -10,7 +10,7 @@ namespace fastls {
 /// `pieces` has at least one band, the heaviest first. The result is backward stable.
 Solution solve_pooled(const Pieces& pieces, bool intercept, const Options& options);
 
-/// For the penalised solvers.
+/// For the penalised solvers. Keeps a reference to `pieces`.
 std::unique_ptr<Design> pooled_design(const Pieces& pieces, bool intercept);
 
 }  // namespace fastls
