@@ -1,0 +1,122 @@
+"""Takes data as scikit-learn does, without its copies and its pass in search of NaN."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils.validation import check_array, validate_data
+
+from .._arrays import Floats, Numbers, as_numbers
+from .._frames import index_of, is_frame, library_of
+from .._problem import Operand, as_array, as_operand
+
+_FLOAT32 = np.dtype(np.float32)
+
+
+@dataclass(slots=True)
+class Features:
+    """A checked X."""
+
+    values: Any
+    """An array, a sparse matrix or a frame."""
+    operand: Operand
+    """A sparse matrix has no table."""
+    dtype: type[np.floating[Any]]
+    """Of results: as in scikit-learn, float32 if all of X is."""
+
+
+@dataclass(slots=True)
+class Training:
+    """The checked arguments of `fit`."""
+
+    x: Features
+    y: Numbers
+    weights: Floats | None
+    total_weight: float
+
+
+def as_features(estimator: Any, X: Any, *, reset: bool) -> Features:
+    """Record the count and the names of the columns with `reset`, and otherwise compare them."""
+    if _is_plain(X) and X.ndim == 2 and "feature_names_in_" not in vars(estimator):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == getattr(estimator, "n_features_in_", X.shape[1]):
+            X = as_numbers("X", X)
+            return Features(X, Operand(X, X.shape), np.float32 if X.dtype == _FLOAT32 else np.float64)
+
+    if _is_dense_frame(X):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        operand = as_operand("X", X)
+        values = X if isinstance(operand.table, tuple) else operand.table
+    else:
+        unmasked = as_numbers("X", X) if isinstance(X, np.ma.MaskedArray) else X
+        values = validate_data(estimator, unmasked, reset=reset, accept_sparse=True, ensure_all_finite=False)
+        values = values if issparse(values) else as_numbers("X", values)
+        operand = Operand(() if issparse(values) else values, values.shape)
+    parts = operand.table if isinstance(operand.table, tuple) and operand.table else (values,)
+    return Features(values, operand, np.float32 if all(p.dtype == _FLOAT32 for p in parts) else np.float64)
+
+
+def as_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    x = as_features(estimator, X, reset=True)
+    rows = x.operand.shape[0]
+    targets = _as_values("y", y, X, rows)
+    if sample_weight is None:
+        return Training(x, targets, None, rows)
+
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(rows, sample_weight)
+    weights = _as_values("sample_weight", sample_weight, X, rows).astype(np.float64, copy=False)
+    if weights.ndim != 1:
+        raise ValueError(f"Sample weights must be 1D array or scalar, but have shape {weights.shape}.")
+    valid = (weights >= 0) & (weights < np.inf)
+    if not valid.all():
+        row = valid.argmin()
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but is {weights[row]} at row {row}."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. At least one weight must be non-zero.")
+    return Training(x, targets, weights, float(weights.sum()))
+
+
+def _is_plain(value: Any) -> bool:
+    return type(value) is np.ndarray and value.dtype.kind in "biuf" and value.size > 0
+
+
+def _is_dense_frame(X: Any) -> bool:
+    """Empty frames, and pandas' sparse ones, are for scikit-learn to refuse and to convert."""
+    library = library_of(X)
+    if not library or not is_frame(X) or 0 in getattr(X, "shape", ()):
+        return False
+    return library != "pandas" or not hasattr(X, "sparse")
+
+
+def _as_values(name: str, value: Any, X: Any, rows: int) -> Numbers:
+    """Convert y or the weights."""
+    if library_of(value) or isinstance(value, np.ma.MaskedArray):
+        _check_order(name, index_of(value), index_of(X))
+        value = as_array(name, value)
+    if not (_is_plain(value) and value.ndim in (1, 2)):
+        value = check_array(value, ensure_2d=False, ensure_all_finite=False, input_name=name)
+    if len(value) != rows:
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {rows} and {len(value)}. "
+            "They need the same rows."
+        )
+    return as_numbers(name, value)
+
+
+def _check_order(name: str, index: Any, x_index: Any) -> None:
+    """Unrelated indexes pass, since transformers drop X's. The same labels in another order do not."""
+    if index is None or x_index is None or len(index) != len(x_index) or index.equals(x_index):
+        return
+    if index.nlevels == x_index.nlevels and index.isin(x_index).all() and x_index.isin(index).all():
+        raise ValueError(
+            f"X and {name} have pandas indexes with the same labels in different orders. Align them with "
+            f"{name}.reindex(X.index), or pass {name}.to_numpy() to pair rows by position."
+        )
