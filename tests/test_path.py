@@ -202,3 +202,13 @@ def test_a_series_of_settings_is_matched_to_the_columns_by_name(rng):
     assert_allclose(
         by_name.coef, fastls.path(X, y, l1=[5], penalty_factor=ordered, bounds=(-ordered, None)).coef
     )
+
+
+@pytest.mark.parametrize("shape", [(30, 30), (60, 12), (20, 70)])
+def test_a_tiny_ridge_on_a_singular_design_adds_nothing_along_the_null_space(rng, shape):
+    X, y = sparse_problem(rng, *shape, raw=False)
+    X[1], X[:, 1] = X[0], X[:, 2] + X[:, 3]
+    X[1, 1] = X[0, 1]
+    fits = fastls.path(X, y, l2=np.geomspace(1e-20, 1, 21), intercept=True)
+    for l2, coef in zip(fits.l2, fits.coef, strict=True):
+        assert_allclose(coef, fastls.solve(X, y, l2=l2, intercept=True).coef, atol=1e-7)

@@ -112,7 +112,10 @@ class PathFitter {
       if (errors != nullptr) record_errors(*spectrum, band, *errors);
       Indices batch;
       for (const Index point : band) {
-        if (with_fits && !is_separate(strengths_[point])) batch.push_back(point);
+        if (with_fits && !is_separate(strengths_[point])) {
+          const bool doubtful = strengths_[point].l2 < spectrum->least_reliable && design_.solve_directly;
+          doubtful ? fit_separately(point) : batch.push_back(point);
+        }
         if (batch.empty() || (length(batch) < points_per_pass && point != band.back())) continue;
         for (const Objective& objective : objectives_) fit_from(*spectrum, objective, batch);
         batch.clear();

@@ -49,6 +49,7 @@ class Refinement {
       slopes.push_back(segments.emplace_back(problem_.penalties[i], start[i], problem_.products[i]).slope);
     solve_lower(face.lower(), slopes.data());
     add_multiple(solved.data(), -1, slopes.data(), face.size());
+    drop_newcomers_without_gain(face, solved, segments);
     double largest_ridge = 0;
     for (const Index i : face.members()) largest_ridge = std::max(largest_ridge, problem_.penalties[i].ridge);
     face.descend(std::move(solved), std::move(segments), problem_.u.data(), snap / (1 + largest_ridge));
@@ -80,6 +81,22 @@ class Refinement {
 
  private:
   bool is_free(Index i, double u) const { return u != 0 && !problem_.penalties[i].at_kink(u); }
+
+  /// The factor's last rows give each newcomer's gain once the free coefficients have settled. Unlike a
+  /// product with the residual, that keeps its digits when the column is nearly dependent.
+  void drop_newcomers_without_gain(Face& face, Vector& solved, Array<Segment>& segments) const {
+    const auto value = [&](Index position) { return problem_.u[face.members()[position]]; };
+    Index first = 0;
+    while (first < face.size() && is_free(face.members()[first], value(first))) ++first;
+    Vector pulls(face.size());
+    for (Index j = first; j < face.size(); ++j)
+      add_multiple(&pulls[j], solved[j], &face.lower()(j, j), face.size() - j);
+    for (Index i = face.size() - 1; i >= first; --i) {
+      if (value(i) != (pulls[i] > 0 ? segments[i].high : segments[i].low)) continue;
+      face.remove(i, solved.data());
+      segments.erase(segments.begin() + i);
+    }
+  }
 
   /// Gives the face its independent members, and returns the residual's coordinates in their basis.
   Vector factor(Indices members, Face& face) const {
@@ -129,7 +146,7 @@ void refine_on_rows(Subproblem& problem, double goal) {
   const double before = problem.optimality(), first_objective = refinement.objective();
   refinement.step(infinity, problem.snap(goal));
   // Where rounding hides a gain's sign, only a step can tell. Such steps may go in circles, so they are few.
-  constexpr Index max_blind_rounds = 8;
+  constexpr Index max_blind_rounds = 24;
   for (Index round = 0; round < 2 * max_blind_rounds + problem.size(); ++round) {
     const double least_gain =
         (round < max_blind_rounds && !refinement.is_perfect() ? -4 : 4) * problem.noise();

@@ -18,6 +18,13 @@ class RidgeSpectrum {
   virtual Matrix coefficients(Index target, const Vector& l2) const = 0;
   /// `each`, unless it is empty, gets every row's error: a column for each target of each penalty.
   virtual ErrorSums leave_one_out(const Vector& l2, View each) const = 0;
+
+  /// Below this l2, rounding shows in the coefficients along directions that X nearly lacks.
+  double least_reliable = 0;
+
+ protected:
+  // The error is epsilon over the least curvature.
+  static constexpr double least_curvature = 1e-8;
 };
 
 /// The smallest and the largest l2 that equal a squared singular value of the penalised columns, once

@@ -44,6 +44,11 @@ class TallSpectrum final : public RidgeSpectrum {
 
     const Index rank = lower.cols;
     const View triangle = lower.row_range(0, rank);
+    for (Index j = 0; j < rank; ++j) {
+      if (const double shortfall = least_curvature / square(triangle(j, j)); shortfall > 1)
+        least_reliable = std::max(least_reliable, least * shortfall);
+    }
+    if (rank < features) least_reliable = least * max_band_ratio * 2;
     Matrix turned = Matrix::zeros(rank, rank);
     for (Index j = 0; j < rank; ++j) turned(j, j) = alone ? 1 : roots[order[j]];
     values_.assign(rank, 0.0);

@@ -61,6 +61,9 @@ class WideSpectrum final : public RidgeSpectrum {
     Svd factors = svd(kernel_.matrix);
     vectors_ = std::move(factors.u), values_ = std::move(factors.values), kernel_.matrix = {};
 
+    if (const double floor = least_curvature * values_[0]; values_.back() < floor)
+      least_reliable = floor / kernel_.unit_root / kernel_.unit_root;
+
     Indices others = kernel_.heavy;
     for (Index t = 0; t < design_.targets; ++t) others.push_back(design_.features + t);
     const Matrix loaded(design_.rows, length(others));
