@@ -47,8 +47,8 @@ def as_features(estimator: Any, X: Any, *, reset: bool) -> Features:
             return Features(X, Operand(X, X.shape), np.float32 if X.dtype == _FLOAT32 else np.float64)
 
     if _is_dense_frame(X):
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
         operand = as_operand("X", X)
+        _check_names(estimator, X, list(operand.names or ()), reset)
         values = X if isinstance(operand.table, tuple) else operand.table
     else:
         unmasked = as_numbers("X", X) if isinstance(X, np.ma.MaskedArray) else X
@@ -82,6 +82,14 @@ def as_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     if not weights.any():
         raise ValueError("Every sample_weight is zero. At least one weight must be non-zero.")
     return Training(x, targets, weights, float(weights.sum()))
+
+
+def _check_names(estimator: Any, X: Any, names: list[Any], reset: bool) -> None:
+    """scikit-learn's check takes longer than a small fit, so it gets only the unusual cases."""
+    if reset and set(map(type, names)) == {str} and len(set(names)) == len(names):
+        estimator.feature_names_in_, estimator.n_features_in_ = np.array(names, object), len(names)
+    elif reset or list(getattr(estimator, "feature_names_in_", ())) != names:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
 def _is_plain(value: Any) -> bool:
