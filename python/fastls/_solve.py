@@ -143,7 +143,7 @@ def solve(
         return solve_dask(X, y, weights, intercept, by=by, missing=missing, cov=cov, **settings)
     problem = as_problem(X, y, weights, intercept, missing)
     batch = as_batch(problem, by)
-    options = as_options(problem.features, batch.targets, batch.leading, **settings)
+    options = as_options(problem.features, batch.targets, batch.leading, names=problem.x.names, **settings)
     if cov is not None:
         request_covariance(cov, options, problem)
     if batch.is_single:

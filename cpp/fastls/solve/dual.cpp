@@ -158,7 +158,9 @@ class DualSolver {
     if (kept == n_) return true;
     // By Wedin's theorem, the noise can turn the null space this far.
     const double angle = kept > 0 ? 16 * cutoff / values[kept - 1] : infinity;
-    return angle < 1e-2 && is_null_for_each_column(svd_.u.column_range(kept, n_ - kept), angle);
+    // A wider angle could hide, by chance, the one small column that adds to the rank.
+    const double max_angle = std::max(1e-6, 4096 * problem_.precision);
+    return angle < max_angle && is_null_for_each_column(svd_.u.column_range(kept, n_ - kept), angle);
   }
 
   /// A column that is tiny beside the others may add to the rank without showing in the singular values.
