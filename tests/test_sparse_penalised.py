@@ -92,3 +92,11 @@ def test_a_path_ends_at_the_shortest_least_squares_answer(rng):
     found, expected = (fastls.cv(x, y, l1=[1, 0], intercept=True) for x in (X, X.toarray()))
     np.testing.assert_allclose(found.path.coef[1], expected.path.coef[1], atol=1e-12)
     assert found.mse[1] == pytest.approx(expected.mse[1])
+
+
+def test_a_large_ridge_path_matches_single_fits(rng):
+    X = one_hot(rng, 5000, 3000, 40, 3)
+    y, penalties = target(rng, X), [100, 1, 1e-6]
+    path = fastls.path(X, y, l2=penalties, intercept=True)
+    for coef, l2 in zip(path.coef, penalties, strict=True):
+        np.testing.assert_allclose(coef, fastls.solve(X, y, l2=l2, intercept=True).coef, atol=1e-7)

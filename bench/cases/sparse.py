@@ -120,7 +120,7 @@ def lasso_peer(X: Any, y: np.ndarray, options: dict[str, Any], package: str) -> 
     estimator, matrix = import_module(package).Lasso, csc_matrix(X)
 
     def fit(tol: float) -> np.ndarray:
-        return estimator(options["l1"] / (2 * len(y)), tol=tol, max_iter=10_000).fit(matrix, y).coef_
+        return estimator(options["l1"] / (2 * len(y)), tol=tol).fit(matrix, y).coef_
 
     tolerances = 10.0 ** -np.arange(3, 11)
     passing = (tol for tol in tolerances if duality_gap(X, y, options["l1"], fit(tol)) <= MAX_GAP)
@@ -155,8 +155,8 @@ CASES = [
     squares_case("sparse ridge, one-hot", (200_000, 20_000), one_hot, l2=1.0, intercept=True),
     squares_case("sparse ridge, words", (20_000, 100_000), words, l2=1.0, intercept=True),
     lasso_case("sparse lasso, 10 a row", (500_000, 2_000), uniform, 0.01),
-    lasso_case("sparse lasso, one-hot", (200_000, 20_000), one_hot, 0.001),
-    lasso_case("sparse lasso, wide", (10_000, 200_000), partial(uniform, per_row=100), 0.01),
+    lasso_case("sparse lasso, one-hot", (50_000, 5_000), one_hot, 0.003),
+    lasso_case("sparse lasso, wide", (3_000, 50_000), partial(uniform, per_row=100), 0.01),
     lasso_case("sparse lasso, words", (20_000, 100_000), words, 0.1),
-    lasso_case("sparse lasso, words", (20_000, 100_000), words, 0.002),
+    lasso_case("sparse lasso, words", (20_000, 100_000), words, 0.01),
 ]

@@ -90,14 +90,13 @@ class Search {
       : design_(design),
         p_(z.rows),
         count_(z.cols),
-        pass_(design, count_),
+        pass_(design, count_, targets),
         z_(z),
         v_(Matrix::zeros(p_, count_)),
         h_(Matrix::zeros(p_, count_)),
         h_bar_(Matrix::zeros(p_, count_)),
         u_damped_(Matrix::zeros(length(design.damping), count_)),
         noise_(p_) {
-    pass_.set_u(targets);
     for (Index j = 0; j < p_; ++j)
       noise_[j] = design.problem.sizes[design.problem.feature_column(j)].noise * design.columns[j];
   }

@@ -11,15 +11,18 @@ namespace fastls {
 namespace {
 
 /// Cuts the features into ranges whose columns of the Gram take about the same work.
-Indices balanced_bands(const Vector& counts, Index bands) {
-  const double entries = std::accumulate(counts.begin(), counts.end(), 0.0);
-  Indices bounds{0};
-  double later = entries;
-  for (Index j = 0; j < length(counts) && length(bounds) < bands; ++j) {
-    later -= counts[j];
-    if (square(later / entries) * bands <= bands - length(bounds)) bounds.push_back(j + 1);
+Indices balanced_bands(const Compressed& x, Index bands) {
+  constexpr Index samples = 1024;
+  Vector work(x.width);
+  for (Index i = 0; i < x.lines && bands > 1; i += ceil_div(x.lines, samples)) {
+    const SparseColumn row = x.line(i);
+    for (Index k = 0; k < row.count; ++k) work[row.rows[k]] += double(row.count - k + 2);
   }
-  bounds.resize(bands + 1, length(counts));
+  std::partial_sum(work.begin(), work.end(), work.begin());
+  Indices bounds(bands + 1, x.width);
+  for (Index band = 0; band < bands; ++band)
+    bounds[band] =
+        std::lower_bound(work.begin(), work.end(), work.back() * double(band) / double(bands)) - work.begin();
   return bounds;
 }
 
@@ -128,7 +131,7 @@ Gram gram_of(const WorkingProblem& problem) {
   // An entry's sum does not depend on the bands, so those may follow the number of threads.
   const LineRuns runs(problem.x, 4 * products.rows * p);
   const Index bands = ceil_div(thread_count(), runs.count());
-  const Indices bounds = balanced_bands(problem.counts, bands);
+  const Indices bounds = balanced_bands(problem.x, bands);
   Array<Matrix> parts(runs.count() - 1);
   for (Matrix& part : parts) part = Matrix::zeros(products.rows, p);
   parallel_for(runs.count() * bands, 128.0 * problem.x.entries(), [&](Index task) {

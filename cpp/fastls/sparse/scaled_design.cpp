@@ -1,5 +1,8 @@
 #include "fastls/sparse/scaled_design.hpp"
 
+#include <atomic>
+#include <cmath>
+
 #include "fastls/core/interrupt.hpp"
 #include "fastls/core/vectors.hpp"
 
@@ -18,20 +21,36 @@ FASTLS_INLINE Entry bundle_of(const PerVector& values) {
   }
 }
 
-/// Adds the row times `weigh(start + its product with w)` to `products`. Unrolled, it reads its entries
-/// once, and a length that the processor did not foresee costs one branch and not three.
-template <int Count, class Entry, class Weigh>
-FASTLS_INLINE void pass_short_row(SparseColumn row, const Entry* w, Entry start, Entry* products,
-                                  Weigh& weigh) {
-  double values[Count];
-  Position columns[Count];
-  Entry sums[2] = {start, start};
-  FASTLS_UNROLL for (int k = 0; k < Count; ++k) {
-    values[k] = row.values[k], columns[k] = row.rows[k];
-    sums[k % 2] = k == 1 ? Entry(w[columns[k]] * values[k]) : Entry(sums[k % 2] + w[columns[k]] * values[k]);
+/// a * b + c.
+template <class Entry>
+FASTLS_INLINE Entry scaled_sum(const Entry& a, double b, const Entry& c) {
+  if constexpr (std::is_same_v<Entry, double> && has_fused_multiply_add) {
+    return std::fma(a, b, c);
+  } else {
+    return a * b + c;
   }
-  const Entry factor = weigh(Count > 1 ? Entry(sums[0] + sums[1]) : sums[0]);
-  FASTLS_UNROLL for (int k = 0; k < Count; ++k) products[columns[k]] += factor * values[k];
+}
+
+template <int Count, class Entry>
+FASTLS_INLINE Entry short_product(const Position* positions, const double* values, const Entry* w,
+                                  Entry start) {
+  constexpr int chains = std::min(Count, 2);
+  Entry sums[chains];
+  FASTLS_UNROLL for (int k = 0; k < Count; ++k) {
+    const Entry& entry = w[positions[k]];
+    sums[k % chains] =
+        k == 1 ? Entry(entry * values[k]) : scaled_sum(entry, values[k], k == 0 ? start : sums[k % chains]);
+  }
+  return chains == 1 ? sums[0] : Entry(sums[0] + sums[chains - 1]);
+}
+
+template <int Count, class Entry>
+FASTLS_INLINE void add_short_row(const Position* positions, const double* values, Entry factor,
+                                 Entry* products) {
+  // Reading the entries again is cheaper than the spills of keeping them.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  FASTLS_UNROLL for (int k = 0; k < Count; ++k) products[positions[k]] =
+      scaled_sum(factor, values[k], products[positions[k]]);
 }
 
 template <int... Counts, class Body>
@@ -52,17 +71,22 @@ PerVector all_of(double value) {
 
 }  // namespace
 
-FusedPass::FusedPass(const ScaledDesign& design, Index vectors)
+FusedPass::FusedPass(const ScaledDesign& design, Index vectors, View u)
     : design_(design),
       width_(vectors <= 2 ? vectors : max_bundle),
       runs_(design.problem.x, design.problem.features()),
-      u_(Matrix::zeros(design.problem.rows() * width_, 1)),
+      u_(design.problem.rows() * width_, 1),
       w_(Matrix::zeros(design.problem.features() * width_, 1)),
       products_(w_.rows, runs_.count()),
       sums_(runs_.count()),
-      squares_(runs_.count()) {}
-
-void FusedPass::set_u(View u) { transpose_into({u_.data, u.cols, u.rows, width_}, u); }
+      squares_(runs_.count()) {
+  runs_.for_each([&](Index, Index first, Index end) {
+    double* part = u_.data + first * width_;
+    if (u.cols == 1) return void(std::copy(u.data + first, u.data + end, part));
+    if (u.cols < width_) std::fill_n(part, (end - first) * width_, 0.0);
+    if (u.cols > 0) transpose_into({part, u.cols, end - first, width_}, u.row_range(first, end - first));
+  });
+}
 
 void FusedPass::get_u(View u) const { transpose_into(u, {u_.data, u.cols, u.rows, width_}); }
 
@@ -85,23 +109,34 @@ void FusedPass::run_rows(Index run, const PerVector& offset, const PerVector& ke
   std::fill_n(products_.column(run), products_.rows, 0.0);
   const Entry start = -bundle_of<Entry>(offset), kept = bundle_of<Entry>(keep);
   Entry sum = bundle_of<Entry>({}), squares = sum;
+  const auto weigh = [&](Index i, const Entry& product) FASTLS_INLINE_LAMBDA -> Entry {
+    const double factor = factors != nullptr ? factors[i] : 1;
+    const Entry value = scaled_sum(product, factor, Entry(kept * u[i])), weighted = value * factor;
+    u[i] = value, sum += weighted, squares += value * value;
+    return weighted;
+  };
   for (Index i = runs_.start(run), end = runs_.start(run + 1); i < end; ++i) {
     const SparseColumn row = x.line(i);
-    const auto weigh = [&](const Entry& product) FASTLS_INLINE_LAMBDA -> Entry {
-      const double factor = factors != nullptr ? factors[i] : 1;
-      const Entry value = product * factor + kept * u[i], weighted = value * factor;
-      u[i] = value, sum += weighted, squares += value * value;
-      return weighted;
+    // Unrolled, a length that the processor did not foresee costs one branch and not four. While the
+    // length stays, each row's sum is under way as the row before is added.
+    const auto pass_short_rows = [&](auto count) FASTLS_INLINE_LAMBDA {
+      const Position* positions = row.rows;
+      const double* values = row.values;
+      Entry factor = weigh(i, short_product<count>(positions, values, w, start));
+      for (;; ++i, positions += count, values += count) {
+        constexpr Index ahead = 512;
+        prefetch(reinterpret_cast<const char*>(positions + ahead));
+        for (Index k = 0; k < count; k += line_doubles)
+          prefetch(reinterpret_cast<const char*>(values + ahead + k));
+        if (i + 1 == end || x.starts[i + 2] - x.starts[i + 1] != count) break;
+        const Entry next = weigh(i + 1, short_product<count>(positions + count, values + count, w, start));
+        add_short_row<count>(positions, values, std::exchange(factor, next), products);
+      }
+      add_short_row<count>(positions, values, factor, products);
     };
-    constexpr Index ahead = 256;
-    prefetch(reinterpret_cast<const char*>(row.values + ahead));
-    prefetch(reinterpret_cast<const char*>(row.values + ahead + line_doubles));
-    prefetch(reinterpret_cast<const char*>(row.rows + ahead));
-    constexpr int max_unrolled = Width <= 2 ? 16 : 0;
-    const bool unrolled = with_count(
-        row.count, std::make_integer_sequence<int, max_unrolled>{},
-        [&](auto count) FASTLS_INLINE_LAMBDA { pass_short_row<count>(row, w, start, products, weigh); });
-    if (!unrolled) add_line(products, weigh(line_product(row, w, start)), row);
+    constexpr int max_unrolled = Width == 1 ? 16 : Width == 2 ? 8 : 0;
+    if (!with_count(row.count, std::make_integer_sequence<int, max_unrolled>{}, pass_short_rows))
+      add_line(products, weigh(i, line_product(row, w, start)), row);
   }
   std::copy_n(reinterpret_cast<const double*>(&sum), Width, sums_[run].data());
   std::copy_n(reinterpret_cast<const double*>(&squares), Width, squares_[run].data());
@@ -133,13 +168,12 @@ Matrix ScaledDesign::times(View z, View targets) const {
   Matrix result(problem.rows(), z.cols);
   Vector w(z.rows);
   for_each_bundle(z.cols, [&](Index first, Index count) {
-    FusedPass pass(*this, count);
+    FusedPass pass(*this, count, targets.cols > 0 ? targets.column_range(first, count) : View{});
     PerVector offset{};
     for (Index t = 0; t < count; ++t) {
       for (Index j = 0; j < z.rows; ++j) w[j] = z(j, first + t) * columns[j];
       offset[t] = pass.set_w(t, 0, z.rows, w.data());
     }
-    if (targets.cols > 0) pass.set_u(targets.column_range(first, count));
     pass.run(offset, all_of(-1));
     pass.get_u(result.column_range(first, count));
   });
@@ -150,10 +184,9 @@ Misfit measure_misfit(const ScaledDesign& design, View w, View targets) {
   const WorkingProblem& problem = design.problem;
   Misfit misfit;
   for_each_bundle(w.cols, [&](Index first, Index count) {
-    FusedPass pass(design, count);
+    FusedPass pass(design, count, targets.column_range(first, count));
     PerVector offset{};
     for (Index t = 0; t < count; ++t) offset[t] = pass.set_w(t, 0, w.rows, w.column(first + t));
-    pass.set_u(targets.column_range(first, count));
     const PerVector squares = pass.run(offset, all_of(-1));
     const Matrix gradient(w.rows, count);
     pass.get_products(0, gradient);

@@ -29,9 +29,9 @@ struct ScaledDesign {
 /// It applies the design's means and row factors, but neither its column factors nor its damping.
 class FusedPass {
  public:
-  FusedPass(const ScaledDesign& design, Index vectors);
+  /// w starts at 0, and so does u if it is not given.
+  FusedPass(const ScaledDesign& design, Index vectors, View u);
 
-  void set_u(View u);
   void get_u(View u) const;
   /// Sets `count` entries of vector t of w, and returns their product with the means.
   double set_w(Index t, Index first, Index count, const double* values);

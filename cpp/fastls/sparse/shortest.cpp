@@ -26,6 +26,7 @@ constexpr Index max_set_aside = 16;
 
 Indices varying_features(const WorkingProblem& problem) {
   Indices features;
+  features.reserve(problem.features());
   for (Index j = 0; j < problem.features(); ++j) {
     if (problem.norm[problem.feature_column(j)] > 0) features.push_back(j);
   }
@@ -47,10 +48,11 @@ class ShortestSearch {
         tol_(tol),
         features_(varying_features(problem)),
         whole_{problem, problem.weights, Vector(problem.features()), {}},
-        right_sides_(problem.rows(), problem.targets() + 1),
-        targets_(right_sides_.column_range(0, problem.targets())) {
+        targets_(problem.y) {
     for (double& weight : whole_.rows) weight = std::sqrt(weight);
     for (const Index j : features_) whole_.columns[j] = 1 / problem.norm[problem.feature_column(j)];
+    if (whole_.rows.empty() && !problem.coordinates.intercept) return;
+    targets_ = centred_ = Matrix(targets_.rows, targets_.cols);
     for (Index t = 0; t < targets_.cols; ++t) {
       const double mean = problem.mean[problem.target_column(t)];
       for (Index i = 0; i < targets_.rows; ++i)
@@ -71,8 +73,10 @@ class ShortestSearch {
     // The first probe shares the targets' passes.
     const Index targets = targets_.cols;
     Matrix probe = random_probes(1);
-    right_sides_.column_range(targets, 1).assign(whole_.times(probe));
-    LsmrResult result = solve_independent(right_sides_);
+    const Matrix right_sides(targets_.rows, targets + 1);
+    right_sides.column_range(0, targets).assign(targets_);
+    right_sides.column_range(targets, 1).assign(whole_.times(probe));
+    LsmrResult result = solve_independent(right_sides);
     add_multiple(probe.data, -1, result.z.column(targets), probe.rows);
     const bool probed = result.converged[targets];
     result.converged.resize(targets), result.steps.resize(targets);
@@ -255,9 +259,9 @@ class ShortestSearch {
   LsmrLimits limits_;
   const double tol_;
   const Indices features_;
-  ScaledDesign whole_;        // Weighted, with columns of norm 1.
-  const Matrix right_sides_;  // The targets, weighted and centred, and room for a probe.
-  const View targets_;
+  ScaledDesign whole_;  // Weighted, with columns of norm 1.
+  Matrix centred_;
+  View targets_;  // Weighted and centred.
   Indices set_aside_;
   double condition_ = 1;   // Of the scaled columns, less their null space.
   double null_noise_ = 0;  // Entries of a null vector below this may be error alone.
@@ -267,7 +271,14 @@ class ShortestSearch {
 }  // namespace
 
 bool suits_user_units(const WorkingProblem& problem) {
-  return problem.rows() < problem.features() || are_even(problem, varying_features(problem));
+  if (problem.rows() >= problem.features()) return are_even(problem, varying_features(problem));
+  if (problem.penalty.empty()) return true;
+  // Scaling spreads the many singular values that come of the penalty alone, unless that outweighs most
+  // columns.
+  Index strong = 0;
+  for (Index j = problem.feature_column(0); j < problem.coordinates.predictors; ++j)
+    strong += square(problem.norm[j]) > problem.penalty[j];
+  return strong > problem.rows() / 2;
 }
 
 Solution solve_by_lsmr(const WorkingProblem& problem, const LsmrLimits& limits, double tol) {

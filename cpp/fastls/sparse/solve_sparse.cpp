@@ -9,8 +9,8 @@
 namespace fastls {
 namespace {
 
-// A direct method is out of reach past 1 GB for its triangle, or past a few minutes of one core.
-constexpr double max_triangle_entries = 0x1p27, max_direct_cost = 2e11;
+// A direct method is out of reach past a few minutes of one core.
+constexpr double max_direct_cost = 2e11;
 // The dense solver of wide problems may copy its rows, here up to 256 MB.
 constexpr double max_wide_entries = 0x1p25;
 // Within this cost, the last digits of a direct method are worth more than any time that LSMR may save.
@@ -29,13 +29,14 @@ struct Costs {
     least_steps = suits_user_units(problem) ? 16 : 48;
 
     double pairs = 0;
-    for (Index i = 0; i < problem.rows(); ++i) pairs += square(problem.x.line(i).count) / 2;
+    const Index stride = ceil_div(problem.rows(), 16 * 1024);
+    for (Index i = 0; i < problem.rows(); i += stride) pairs += square(problem.x.line(i).count) / 2 * stride;
     const bool tall = n >= p + problem.coordinates.intercept;
-    if ((tall || !problem.penalty.empty()) && p * p <= max_triangle_entries) {
+    if ((tall || !problem.penalty.empty()) && p <= max_direct_order) {
       gram = (p < 500 ? 0.5 : 1.5) * pairs + p * p * (p / 3 / flops_per_nanosecond + 2 + k) + 4 * step;
     }
     const double order = std::min(n, p);
-    if (tall ? p * p <= max_triangle_entries : n * p <= max_wide_entries) {
+    if (tall ? p <= max_direct_order : n * p <= max_wide_entries) {
       dense = (n * p + order * order / 3) * ((order + 8 * k) / flops_per_nanosecond + 1) + 8 * entries;
     }
     if (gram > max_direct_cost) gram = infinity;

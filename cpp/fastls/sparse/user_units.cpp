@@ -26,10 +26,11 @@ Evened even_out(const WorkingProblem& problem, const Indices& features, Vector r
   Evened evened{{problem, std::move(rows), Vector(problem.features()), {}}, {}, {}};
   if (features.empty()) return evened;
   Vector sizes;
+  sizes.reserve(features.size());
   for (const Index j : features) sizes.push_back(user_size(problem, j));
-  const auto reference_place = sizes.begin() + std::min(max_heavy, length(sizes) / 2);
-  std::nth_element(sizes.begin(), reference_place, sizes.end(), std::greater<>());
-  const double reference = *reference_place;
+  Vector largest(std::min(max_heavy, length(sizes) / 2) + 1);
+  std::partial_sort_copy(sizes.begin(), sizes.end(), largest.begin(), largest.end(), std::greater<>());
+  const double reference = largest.back();
   for (const Index j : features) {
     const double size = user_size(problem, j);
     const bool heavy = size > heavy_ratio * reference;

@@ -9,34 +9,65 @@
 namespace fastls {
 namespace {
 
-/// Of a column's entries. All but the count are weighted.
 struct Sums {
-  double sum = 0, squares = 0, magnitudes = 0, count = 0;
-
-  void add(const Sums& other) {
-    sum += other.sum, squares += other.squares, magnitudes += other.magnitudes, count += other.count;
-  }
+  double sum = 0, squares = 0;
 };
 
+/// The weighted sums of each column's entries.
 Array<Sums> survey(const Compressed& x, const Vector& weights) {
-  const LineRuns runs(x, 4 * x.width);
+  const LineRuns runs(x, 2 * x.width);
   Array<Array<Sums>> parts(runs.count());
   runs.for_each([&](Index run, Index first, Index end) {
     parts[run].resize(x.width);
     Sums* sums = parts[run].data();
-    for (Index i = first; i < end; ++i) {
-      const SparseColumn row = x.line(i);
-      const double weight = weights.empty() ? 1 : weights[i];
-      for (Index k = 0; k < row.count; ++k) {
-        const double value = row.values[k], weighted = weight * value;
-        sums[row.rows[k]].add({weighted, weighted * value, std::abs(weighted), 1});
+    const Position* positions = x.positions;
+    const double* values = x.values;
+    const auto add = [&](Index from, Index to, double weight) FASTLS_INLINE_LAMBDA {
+      for (Index k = from; k < to; ++k) {
+        const double value = values[k], weighted = weight * value;
+        Sums& column = sums[positions[k]];
+        column.sum += weighted, column.squares += weighted * value;
       }
-    }
+    };
+    if (weights.empty()) return add(x.starts[first], x.starts[end], 1);
+    for (Index i = first; i < end; ++i) add(x.starts[i], x.starts[i + 1], weights[i]);
   });
   for (Index run = 1; run < runs.count(); ++run) {
-    for (Index j = 0; j < x.width; ++j) parts[0][j].add(parts[run][j]);
+    for (Index j = 0; j < x.width; ++j)
+      parts[0][j].sum += parts[run][j].sum, parts[0][j].squares += parts[run][j].squares;
   }
   return std::move(parts[0]);
+}
+
+/// Whether squares that add up to 0 could be those of entries that are not 0.
+bool may_underflow(const Compressed& x, const Census& census) {
+  constexpr double safe = 1e-100;
+  Index tiny = 0;
+  for (Index k = 0, end = x.entries(); k < end; ++k)
+    tiny += (x.values[k] != 0) & (std::abs(x.values[k]) < safe);
+  return tiny > 0 || census.weight_spread > 1 / safe;
+}
+
+/// About the largest weighted entry of each column, and 0 only for an empty one. Throws BadValue.
+Vector magnitudes(const SparseMatrix& matrix, const Vector& weights, const Array<Sums>& sums,
+                  const Census& census) {
+  const Compressed& x = matrix.by_rows();
+  Vector sizes(x.width);
+  bool out_of_range = false, any_zero = false;
+  for (Index j = 0; j < x.width; ++j) {
+    sizes[j] = std::sqrt(sums[j].squares);
+    out_of_range |= !(sizes[j] < infinity), any_zero |= sizes[j] == 0;
+  }
+  if (!out_of_range && !(any_zero && may_underflow(x, census))) return sizes;
+  matrix.check_finite();
+  sizes.assign(x.width, 0);
+  for (Index i = 0; i < x.lines; ++i) {
+    const SparseColumn row = x.line(i);
+    const double root = weights.empty() ? 1 : std::sqrt(weights[i]) / 2;
+    for (Index k = 0; k < row.count; ++k)
+      sizes[row.rows[k]] = std::max(sizes[row.rows[k]], root * std::abs(row.values[k]));
+  }
+  return sizes;
 }
 
 /// The listed rows and kept columns of x, as value * scale - shift. Those two have an entry for each kept
@@ -101,10 +132,15 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
     : x(matrix.by_rows()), user_columns(matrix.cols) {
   const Compressed& given = matrix.by_rows();
   const double total = census.total_weight;
-  for (Index i = 0; i < given.lines && data.weighted(); ++i) weights.push_back(census.weight(data, i));
+  if (data.weighted()) {
+    // The loader writes whole vectors.
+    weights.resize(round_up(given.lines, line_doubles));
+    load_column(data.weights, data.rows, weights.data());
+    weights.resize(given.lines);
+    multiply(weights.data(), census.weight_scale, given.lines);
+  }
   Array<Sums> sums = survey(given, weights);
-  if (!std::all_of(sums.begin(), sums.end(), [](const Sums& column) { return column.magnitudes < infinity; }))
-    matrix.check_finite();
+  const Vector size = magnitudes(matrix, weights, sums, census);
   const Moments moments = column_moments(data, census);
 
   Indices present;
@@ -115,8 +151,12 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
     weights.erase(std::remove(weights.begin(), weights.end(), 0.0), weights.end());
   }
   const Rows rows = present.empty() ? Rows{0, given.lines} : Rows{0, length(present), present.data()};
+  // A few empty columns among too many for a Gram are not worth a copy.
+  const Index empty = std::count(size.begin(), size.end(), 0.0);
+  const bool keep_empty = given.width - empty > max_direct_order && empty < given.width / 4;
+  kept.reserve(given.width);
   for (Index j = 0; j < given.width; ++j) {
-    if (sums[j].magnitudes == 0) continue;
+    if (size[j] == 0 && !keep_empty) continue;
     sums[length(kept)] = sums[j];
     kept.push_back(j);
   }
@@ -126,13 +166,12 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
                  Vector(columns, 1), Vector(columns), Vector(columns)};
   double *scale = coordinates.scale.data() + first, *shift = coordinates.shift.data() + first;
   const auto rewrite_and_survey = [&] {
-    x = rewrite(given, rows, kept, scale, shift);
-    sums = survey(x, weights);
+    sums = survey(x = rewrite(given, rows, kept, scale, shift), weights);
   };
   const double penalty_root = std::sqrt(l2) * std::sqrt(census.weight_scale);
   bool scaled = false, shifted = false;
   for (Index j = 0; j < p; ++j) {
-    scale[j] = scale_for(std::max(sums[j].magnitudes, penalty_root));
+    scale[j] = scale_for(std::max(size[kept[j]], penalty_root));
     scaled |= scale[j] != 1;
     coordinates.precision[first + j] = precision_of(matrix.dtype);
   }
@@ -143,13 +182,15 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
     shift[j] = typical_value(given, census, kept[j]) * scale[j];
     shifted = true;
   }
-  if (shifted || (!scaled && (p < given.width || rows.count < given.lines))) rewrite_and_survey();
+  if (shifted) {
+    rewrite_and_survey();
+  } else if (!scaled && (p < given.width || rows.count < given.lines)) {
+    x = rewrite(given, rows, kept, scale, shift);
+  }
 
   Vector column_squares(columns, total), products(columns, total);
-  counts.resize(p);
   for (Index j = 0; j < p; ++j) {
     column_squares[first + j] = sums[j].squares, products[first + j] = sums[j].sum;
-    counts[j] = sums[j].count;
   }
   y = Matrix(rows.count, data.y.cols);
   for (Index t = 0; t < y.cols; ++t) {

@@ -11,6 +11,9 @@
 
 namespace fastls {
 
+// A triangle of this order takes 1 GB, past which direct methods are out of reach.
+inline constexpr Index max_direct_order = 11'000;
+
 // A mean of up to this many deviations costs the solvers less than two digits.
 inline constexpr double max_offset = 4;
 
@@ -39,7 +42,6 @@ struct WorkingProblem {
   Indices kept;    // The user's column for each feature.
   Index user_columns;
   Coordinates coordinates;
-  Vector counts;  // Of each feature's entries.
   // For each tile column:
   Vector mean;     // What the shift left of it; 0 without an intercept.
   Vector norm;     // Weighted and centred, without the penalty. 0 if it is constant, to its precision.

@@ -1,0 +1,210 @@
+"""Least squares and ridge on a sparse X match the dense answer, by every route."""
+
+import numpy as np
+import pytest
+
+import fastls
+import reference_data
+from designs import stiff_weights, timestamps
+from oracles import exact_fit, relative_error
+from sparse_designs import assert_same_fit, beside, one_hot, rescaled, scattered, sparse, target
+
+
+def fahrenheit(rng, X, dtype=np.float64):
+    celsius = (20 + 5 * rng.standard_normal(X.shape[0])).astype(dtype)
+    return beside(X.astype(dtype), celsius, celsius * dtype(1.8) + 32)
+
+
+def far_apart(rng, X):
+    column = rng.standard_normal(X.shape[0])
+    return beside(X, column, column + 1e5)
+
+
+def balanced(rng, n, *levels):
+    return sparse.hstack(
+        [sparse.eye_array(count, format="csr")[rng.permutation(n) % count] for count in levels], format="csr"
+    )
+
+
+def repeated_columns(X, count):
+    return sparse.hstack([X, 3 * X[:, :count]], format="csr")
+
+
+SMALL = {
+    "scattered": lambda rng: scattered(rng, 300, 40, 3),
+    "scaled": lambda rng: rescaled(rng, scattered(rng, 300, 40, 3), 9),
+    "one-hot": lambda rng: one_hot(rng, 2000, 60, 30, 2),
+    "one-hot, time, tiny": lambda rng: beside(
+        one_hot(rng, 2000, 60, 30), timestamps(rng, 2000, 1e9), 1e-12 * rng.standard_normal(2000)
+    ),
+    "constant": lambda rng: beside(scattered(rng, 2000, 60, 3), np.full(2000, 0.1)),
+    "cubic in the year": lambda rng: beside(
+        scattered(rng, 2000, 60, 3), *np.vander(rng.uniform(1990, 2020, 2000), 4).T[:3]
+    ),
+    "wide, time": lambda rng: beside(scattered(rng, 15, 60, 8), timestamps(rng, 15)),
+    "one row": lambda rng: scattered(rng, 1, 5, 3),
+}
+LARGE = {
+    "scattered": lambda rng: scattered(rng, 2600, 1000, 8),
+    "scaled": lambda rng: rescaled(rng, scattered(rng, 2600, 1000, 6), 6),
+    "one-hot": lambda rng: balanced(rng, 2500, 800, 300, 12, 2),
+    "one-hot, time, tiny": lambda rng: beside(
+        balanced(rng, 2500, 800, 300, 12), timestamps(rng, 2500, 1e9), 1e-12 * rng.standard_normal(2500)
+    ),
+    "many factors": lambda rng: balanced(rng, 3000, 1300, *[3] * 10),
+    "repeated columns": lambda rng: repeated_columns(scattered(rng, 3200, 1300, 6), 50),
+    "wide": lambda rng: scattered(rng, 200, 3000, 30),
+    "wide, time": lambda rng: beside(scattered(rng, 200, 3000, 30), timestamps(rng, 200)),
+    "wide, scaled": lambda rng: rescaled(rng, scattered(rng, 200, 3000, 60), 1),
+    "wide, one-hot, time": lambda rng: beside(
+        one_hot(rng, 300, 9000, 9000, 9000, 10), timestamps(rng, 300, 1e3)
+    ),
+    "wide, repeated rows": lambda rng: scattered(rng, 200, 3000, 30)[np.arange(230) % 200],
+}
+
+
+def both(X, y, **options):
+    return fastls.solve(X, y, **options), fastls.solve(X.toarray(), y, **options)
+
+
+@pytest.mark.parametrize("l2", [0, 0.5])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("design", SMALL)
+def test_small_designs_are_solved_directly(rng, design, intercept, weighted, l2):
+    X = SMALL[design](rng)
+    weights = rng.integers(0, 4, X.shape[0]) + np.eye(1, X.shape[0])[0] if weighted else None
+    found, expected = both(X, target(rng, X), intercept=intercept, weights=weights, l2=l2)
+    assert_same_fit(found, expected, X)
+    assert found.rank is None and found.cond is None
+    assert found.rss == pytest.approx(expected.rss, abs=1e-12)
+
+
+@pytest.mark.parametrize("l2", [0, 0.5])
+@pytest.mark.parametrize("design", LARGE)
+def test_lsmr_matches_the_dense_answer(rng, design, l2):
+    X = LARGE[design](rng)
+    found, expected = both(X, target(rng, X), intercept=True, weights=rng.uniform(0.5, 2, X.shape[0]), l2=l2)
+    assert found.method == "lsmr" and found.optimality <= 1e-10 and found.n_iter > 0
+    assert_same_fit(found, expected, X)
+
+
+@pytest.mark.parametrize("design", ["scattered", "one-hot", "wide, time"])
+def test_lsmr_needs_no_intercept(rng, design):
+    X = LARGE[design](rng)
+    found, expected = both(X, target(rng, X))
+    assert found.method == "lsmr"
+    assert_same_fit(found, expected, X)
+
+
+@pytest.mark.parametrize("extend", [fahrenheit, lambda *given: fahrenheit(*given, np.float32), far_apart])
+@pytest.mark.parametrize(("n", "p"), [(2000, 50), (3200, 1400)])
+def test_columns_that_differ_by_rounding_are_dependent(rng, extend, n, p):
+    X = extend(rng, scattered(rng, n, p, 6))
+    assert_same_fit(*both(X, target(rng, X), intercept=True), X, 1e-6 if X.dtype == np.float32 else 1e-9)
+
+
+def test_a_tiny_ridge_is_nearly_the_shortest_answer(rng):
+    X = one_hot(rng, 5000, 3000, 50, 7)
+    y = target(rng, X)
+    shortest, ridge = (fastls.solve(X, y, intercept=True, l2=l2) for l2 in (0, 1e-11))
+    assert ridge.method == "lsmr"
+    assert_same_fit(ridge, shortest, X)
+    for factor in np.split(shortest.coef, [3000, 3050]):
+        assert abs(factor.sum()) < 1e-8
+
+
+@pytest.mark.parametrize("l2", [0, 1])
+def test_proportional_timestamps_share_their_coefficient(rng, l2):
+    X, time = scattered(rng, 200, 3000, 30), timestamps(rng, 200, 1e9)
+    y = target(rng, X)
+    pair, single = (
+        fastls.solve(beside(X, *columns), y, l2=l2).coef for columns in ([3 * time, 4 * time], [5 * time])
+    )
+    np.testing.assert_allclose(pair[:-2], single[:-1], atol=1e-9)
+    np.testing.assert_allclose(pair[-2:], single[-1] * np.array([0.6, 0.8]), rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["well1033", "illc1033", "well1850", "illc1850"])
+def test_the_harwell_boeing_problems_match_the_dense_answer(name):
+    dense, y = reference_data.harwell_boeing(name)
+    X = sparse.csc_array(dense)
+    assert_same_fit(*both(X, y), X)
+
+
+def test_bike_share_dummies_get_the_shortest_answer():
+    dense, y = reference_data.bikeshare()
+    X = sparse.csr_array(dense)
+    assert_same_fit(*both(X, y), X, 1e-12)
+
+
+def test_the_gram_is_refined_to_the_exact_answer(rng):
+    X = beside(one_hot(rng, 3000, 20, 9), timestamps(rng, 3000))
+    y = target(rng, X)
+    fit, exact = fastls.solve(X, y, intercept=True), exact_fit(X.toarray(), y, intercept=True)
+    assert fit.method == "cholesky"
+    assert relative_error(fit.coef, exact.coef) < 1e-14
+
+
+@pytest.mark.parametrize("ratio", [1e8, 1e20])
+@pytest.mark.parametrize(("n", "p"), [(2000, 60), (1500, 600)])
+def test_a_few_heavy_rows_lose_no_coefficient(rng, n, p, ratio):
+    X = scattered(rng, n, p, 6)
+    assert_same_fit(
+        *both(X, target(rng, X), intercept=True, weights=stiff_weights(rng, n, 3, ratio)), X, 1e-8
+    )
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+@pytest.mark.parametrize("design", [SMALL["one-hot"], LARGE["one-hot"], LARGE["wide, time"]])
+def test_extreme_units_only_scale_the_answer(rng, design, unit):
+    X = design(rng)
+    y = target(rng, X)
+    plain, scaled = fastls.solve(X, y, intercept=True), fastls.solve(X * unit, y * unit, intercept=True)
+    assert relative_error(scaled.coef, plain.coef) < 1e-9
+    assert scaled.intercept / unit == pytest.approx(plain.intercept)
+
+
+@pytest.mark.parametrize("targets", [2, 11])
+@pytest.mark.parametrize("design", [SMALL["one-hot"], LARGE["one-hot"], LARGE["wide, time"]])
+def test_each_target_gets_its_own_fit(rng, design, targets):
+    X = design(rng)
+    y = target(rng, X, targets)
+    y[:, 0] = 7
+    fit = fastls.solve(X, y, intercept=True)
+    assert not fit.coef[:, 0].any() and fit.intercept[0] == 7 and fit.converged.all()
+    assert relative_error(fit.coef[:, -1], fastls.solve(X, y[:, -1], intercept=True).coef) < 1e-9
+
+
+def test_empty_and_constant_columns_get_exactly_zero(rng):
+    X = beside(LARGE["scattered"](rng), np.zeros(2600), np.full(2600, 1 / 3))
+    assert not fastls.solve(X, target(rng, X), intercept=True).coef[-2:].any()
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "options"),
+    [
+        (30_000, 30, {}),
+        (30_000, 400, {}),
+        (20_000, 6000, {}),
+        (2000, 40_000, {"l2": 1}),
+        (20_000, 3000, {"l1": 5}),
+    ],
+)
+def test_the_bits_do_not_depend_on_threads(rng, n, p, options):
+    X = beside(scattered(rng, n, p, 10), timestamps(rng, n))
+    y, weights = target(rng, X), rng.uniform(0.5, 2, n)
+    with fastls.threads(1):
+        alone = fastls.solve(X, y, intercept=True, weights=weights, **options)
+    shared = fastls.solve(X, y, intercept=True, weights=weights, **options)
+    assert alone.coef.tobytes() == shared.coef.tobytes() and alone.rss == shared.rss
+
+
+def test_stopping_short_is_reported(rng):
+    # Second differences have a condition of n^2, and this many are out of a direct method's reach.
+    n = 12_000
+    X = sparse.diags_array([1.0, -2.0, 1.0], offsets=[0, -1, -2], shape=(n + 2, n))
+    with pytest.warns(fastls.ConvergenceWarning, match="lsmr method stopped short") as caught:
+        fit = fastls.solve(X, rng.standard_normal(n + 2))
+    assert not fit.converged and fit.status is fastls.Status.NOT_CONVERGED
+    assert caught[0].filename == __file__
