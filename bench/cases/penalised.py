@@ -11,7 +11,7 @@ from bench import designs, reference
 from bench.case import BEST, Call, Case, Contestant, Problem
 
 # A lasso peer gets the loosest of these tolerances at which its duality gap is within MAX_GAP of |y|^2.
-TOLERANCES = [10.0**-power for power in range(2, 13)]
+TOLERANCES = [10.0**-power for power in range(4, 13)]
 MAX_GAP = 2e-5
 POINTS, FOLDS = 100, 5
 RIDGES = np.geomspace(1e-2, 1e6, 50)
@@ -204,6 +204,8 @@ def descent(X: np.ndarray, y: np.ndarray) -> Call:
 
 PEERS = {"scikit-learn": sklearn_lasso, "celer": celer_lasso, "skglm": skglm_lasso, "adelie": adelie_lasso}
 LASSO = {name: tightened(peer) for name, peer in PEERS.items()}
+# The others have no Gram mode, and take too long over a tall path to be tightened.
+BY_GRAM = {name: LASSO[name] for name in ("scikit-learn", "adelie")}
 TALL, BROAD, WIDE = (100_000, 200), (1_500, 5_000), (500, 20_000)
 tall = partial(lasso, rho=0.6, nonzero=30)
 broad = partial(lasso, rho=0, nonzero=100)
@@ -218,9 +220,9 @@ CASES = [
     Case("lasso-wide", WIDE, partial(wide, share=0.01), solve, LASSO, {BEST: 3}, charted=True),
     Case("lasso-wide-admm", WIDE, partial(wide, share=0.01), partial(solve, method="admm"), LASSO, {BEST: 1}),
     Case("path-small", (442, 10), small, path, LASSO, {BEST: 2}),
-    Case("path-tall", TALL, tall, path, LASSO, {BEST: 2}),
+    Case("path-tall", TALL, tall, path, BY_GRAM, {BEST: 2}),
     Case("path-wide", WIDE, wide, path, LASSO, {BEST: 4}, charted=True),
-    Case("path-correlated", (5_000, 500), partial(lasso, rho=0.99, nonzero=50), path, LASSO, {BEST: 4}),
+    Case("path-correlated", (5_000, 500), partial(lasso, rho=0.99, nonzero=50), path, BY_GRAM, {BEST: 4}),
     Case(
         "cv-tall",
         TALL,

@@ -1,6 +1,5 @@
 #include "fastls/iterative/refine_on_rows.hpp"
 
-#include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/factor/householder.hpp"
@@ -21,15 +20,7 @@ class Refinement {
   explicit Refinement(Subproblem& problem)
       : problem_(problem), design_(problem.objective.design), residual_(design_.rows, 1) {}
 
-  /// Sets the residual and the products.
-  void measure() {
-    design_.load({design_.features + problem_.objective.target, 1}, 0, residual_);
-    Sparse negated = problem_.coefficients();
-    multiply(negated.values.data(), -1, length(negated.values));
-    if (!negated.support.empty())
-      design_.add_combinations(subset_of(negated.support), as_column(negated.values), residual_);
-    design_.correlate(subset_of(problem_.columns), residual_, as_column(problem_.products));
-  }
+  void measure() { problem_.refresh_from_rows(residual_); }
 
   /// Returns whether any coefficient came to a kink or left one.
   bool step(double least_gain, double snap) {

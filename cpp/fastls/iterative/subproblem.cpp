@@ -26,15 +26,14 @@ Sparse Subproblem::coefficients() const {
   return found;
 }
 
-void ResidualSubproblem::refresh() {
+void Subproblem::refresh_from_rows(View residual) {
   const Design& design = objective.design;
-  if (residual_.data == nullptr) residual_ = Matrix(design.rows, 1);
-  design.load({design.features + objective.target, 1}, 0, residual_);
+  design.load({design.features + objective.target, 1}, 0, residual);
   Sparse negated = coefficients();
   multiply(negated.values.data(), -1, length(negated.values));
   if (!negated.support.empty())
-    design.add_combinations(subset_of(negated.support), as_column(negated.values), residual_);
-  if (size() > 0) design.correlate(subset_of(columns), residual_, as_column(products));
+    design.add_combinations(subset_of(negated.support), as_column(negated.values), residual);
+  if (size() > 0) design.correlate(subset_of(columns), residual, as_column(products));
 }
 
 Vector ResidualSubproblem::combination(Subset set, const Vector& coefficients) const {

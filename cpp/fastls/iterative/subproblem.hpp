@@ -33,6 +33,8 @@ class Subproblem {
   virtual void admit(const Indices& newcomers, const Indices& vacated);
   /// Sets `products` from `u`.
   virtual void refresh() = 0;
+  /// The same through the residual, which it writes.
+  void refresh_from_rows(View residual);
   /// Takes cheap steps until optimality is `goal`, or they no longer pay.
   virtual void approach(double goal, Tally& tally) = 0;
   /// Takes steps until optimality is `goal`, or rounding stops them. With `exact`, goes on to remove
@@ -68,8 +70,8 @@ std::unique_ptr<Subproblem> sweeping_subproblem(const Objective& objective);
 /// A base for those that work on the residual.
 class ResidualSubproblem : public Subproblem {
  public:
-  using Subproblem::Subproblem;
-  void refresh() override;
+  explicit ResidualSubproblem(const Objective& of) : Subproblem(of), residual_(of.design.rows, 1) {}
+  void refresh() override { refresh_from_rows(residual_); }
 
  protected:
   Vector combination(Subset set, const Vector& coefficients) const;
