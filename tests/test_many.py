@@ -8,6 +8,7 @@ import designs
 import fastls
 from fastls import Status
 from members import assert_as_good_as_alone, member_of
+from oracles import BACKWARD_STABLE, backward_error, exact_fit
 
 
 def stack(rng, *shape, targets=()):
@@ -360,3 +361,52 @@ def test_results_are_read_only_and_the_same_on_any_number_of_threads(rng):
     with fastls.threads(1):
         assert np.array_equal(fit.coef, fastls.solve(X, y, by=by).coef)
     assert not any(value.flags.writeable for value in vars(fit).values() if isinstance(value, np.ndarray))
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("kind", ["dummies", "dummies and a tiny column", "units", "low rank", "wide"])
+def test_singular_members_get_the_shortest_answer(rng, kind, intercept):
+    def design():
+        x = rng.integers(-40, 40, 24) / 4
+        if kind == "units":
+            return np.column_stack([x, rng.standard_normal(24), x * 2.0 ** rng.integers(-40, 40), x + 32])
+        if kind.startswith("dummies"):
+            return np.column_stack(
+                [x * (1e-12 if "tiny" in kind else 1), designs.dummies(rng, 24, 4), np.ones(24)]
+            )
+        return designs.low_rank(rng, 24, 6, 3) if kind == "low rank" else designs.correlated(rng, 4, 7)
+
+    X = np.array([design() for _ in range(40)], float)
+    y = rng.standard_normal(X.shape[:2])
+    fit = fastls.solve(X, y, intercept=intercept)
+    for i in range(40):
+        exact = exact_fit(X[i], y[i], intercept=intercept)
+        assert fit.rank[i] == exact.rank
+        np.testing.assert_allclose(
+            fit.coef[i], exact.coef, rtol=1e-11, atol=1e-12 * np.median(np.abs(exact.coef))
+        )
+        assert fit.rss[i] == pytest.approx(exact.rss)
+
+
+@pytest.mark.parametrize("condition", [1e2, 1.5e4, 3e5, 1e7, 1e11])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_members_are_backward_stable_at_any_condition(rng, condition, noise):
+    X = np.array([designs.conditioned(rng, 60, 6, condition) for _ in range(16)])
+    y = X @ rng.standard_normal(6) + noise * rng.standard_normal((16, 60))
+    fit = fastls.solve(X, y)
+    assert (fit.rank == 6).all()
+    assert max(map(backward_error, X, y, fit.coef)) <= BACKWARD_STABLE
+
+
+@pytest.mark.parametrize("cov", ["classical", "HC1"])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_standard_errors_equal_those_of_separate_fits(rng, cov, intercept):
+    X, y = stack(rng, 11, 30, 3, targets=(2,))
+    X[1, :, 0], X[2, :, 0] = 0, X[2, :, 1] * (1 + 1e-3 * rng.random(30))
+    y[rng.random(y.shape) < 0.1] = np.nan
+    options = {"intercept": intercept, "cov": cov, "missing": "drop"}
+    found = fastls.solve(X, y, **options).inference
+    for i, t in np.ndindex(11, 2):
+        alone = fastls.solve(X[i], y[i, :, t], **options).inference
+        np.testing.assert_allclose(found.stderr[i, :, t], alone.stderr, rtol=1e-10)
+        assert found.df_resid[i, t] == alone.df_resid

@@ -44,6 +44,9 @@ struct LaneSummary {
   /// An absent row must be all zeros. `scratch` has room for a row.
   void add(const Lanes* row, Lanes weight, Lanes* scratch) const;
   void merge(const LaneSummary& other, Lanes* scratch) const;
+  /// Becomes the merge of two others, and destroys the second. Its reflections take half the time of
+  /// `merge`'s rotations, but lose digits of light rows. `scratch` has room for three rows and two values.
+  void reflect_together(const LaneSummary& kept, const LaneSummary& spent, Lanes* scratch) const;
   /// Multiplies the weights of all the rows.
   void decay(double factor) const;
 };

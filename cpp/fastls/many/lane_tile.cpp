@@ -67,7 +67,7 @@ class Loader {
     const Index step = step_ * width, stride = column.stride;
     const char* const data = column.data + offset;
     double* const target = scalars(out) + lane;
-    visit(column.dtype, [&](auto zero) {
+    visit(column.dtype, [=](auto zero) {
       for (Index i = 0; i < rows.count; ++i) target[i * step] = read<decltype(zero)>(data + rows[i] * stride);
     });
     for (Index i = rows.count; i < rows_; ++i) target[i * step] = 0;

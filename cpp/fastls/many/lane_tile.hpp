@@ -23,7 +23,14 @@ class LaneBuffer {
 inline double* scalars(Lanes* vectors) { return reinterpret_cast<double*>(vectors); }
 inline const double* scalars(const Lanes* vectors) { return reinterpret_cast<const double*>(vectors); }
 
-/// Masks. Neither holds for NaN.
+/// A mask's lanes are 0 or NaN.
+inline double lane_of(Lanes vector, int lane) {
+  double values[lane_count];
+  vector.store(values);
+  return values[lane];
+}
+
+/// Masks. None holds for NaN.
 FASTLS_INLINE Lanes is_positive(Lanes value) { return Lanes::zero() < value; }
 FASTLS_INLINE Lanes is_zero(Lanes value) { return value == Lanes::zero(); }
 FASTLS_INLINE Lanes is_between(double low, Lanes value, double high) {
@@ -32,7 +39,6 @@ FASTLS_INLINE Lanes is_between(double low, Lanes value, double high) {
 FASTLS_INLINE Lanes every_lane() { return is_zero(Lanes::zero()); }
 /// 0 in the lanes of `mask`, and `value` in the others.
 FASTLS_INLINE Lanes unless(Lanes mask, Lanes value) { return {packets::pandnot(value.packet, mask.packet)}; }
-FASTLS_INLINE bool holds_everywhere(Lanes mask) { return !unless(mask, every_lane()).any(); }
 
 /// The problem of each lane. A lane that has none has no rows.
 struct LaneSources {

@@ -2,11 +2,14 @@
 
 #include <cmath>
 
-#include "fastls/many/lane_summary.hpp"
+#include "fastls/many/summary_solver.hpp"
 #include "fastls/solve/basis.hpp"
 
 namespace fastls {
 namespace {
+
+// Reflections lose as many digits of the light rows as the root of the spread has.
+constexpr double even_weight_spread = 1e4;
 
 /// 1, or the power of 2 that brings a typical value there if its square could overflow or underflow.
 double scale_of(const Column& column, Index rows) {
@@ -50,21 +53,19 @@ RollingPlan::RollingPlan(const Members& members, const Window& request, Index fi
   if (window.length >= lengths[0]) window.length = 0;
   step = std::min(step_for(window.length, data.x.cols, summary_size()), lengths[0]);
 
-  coordinates.intercept = true, coordinates.predictors = 1 + data.x.cols, coordinates.targets = targets;
-  coordinates.scale = {1}, coordinates.precision = {0};
+  coordinates = summary_coordinates(data, targets);
   double noise = factorisation_noise;
   for (Index j = 0; j < data.x.cols + targets; ++j) {
     const Column column = j < data.x.cols ? data.x.column(j) : data.y.column(j - data.x.cols);
-    coordinates.scale.push_back(scale_of(column, data.rows.count));
-    coordinates.precision.push_back(precision_of(column.dtype));
-    is_scaled |= coordinates.scale.back() != 1;
-    if (j < data.x.cols) noise = std::max(noise, coordinates.precision.back());
+    coordinates.scale[1 + j] = scale_of(column, data.rows.count);
+    is_scaled |= coordinates.scale[1 + j] != 1;
+    if (j < data.x.cols) noise = std::max(noise, precision_of(column.dtype));
   }
-  coordinates.shift.assign(coordinates.columns(), 0.0);
   if (!data.weighted()) return;
   const Census census({{}, {}, data.rows, data.weights, false, data.drop_missing});
   coordinates.weight_scale = census.weight_scale;
   is_scaled |= census.weight_scale != 1;
+  is_even = census.weight_spread <= even_weight_spread;
   is_stiff = census.weight_spread > std::max(square(1e-6 / noise), 1e6);
 }
 

@@ -25,9 +25,11 @@ struct RollingPlan {
   Indices lengths;
   /// The rows of a segment, which are no more than a window's.
   Index step;
-  /// With the ones, whether or not there is an intercept. The shifts are left to each window.
+
   Coordinates coordinates;
   bool is_scaled = false;
+  /// The weights differ so little that summaries may be merged by reflections.
+  bool is_even = true;
   /// The weights differ so much that a summary may have lost the light rows.
   bool is_stiff = false;
   Index first_target;

@@ -2,18 +2,19 @@ set(sources
   fit_in_lanes.cpp
   fit_members.cpp
   fits.cpp
+  gram_solver.cpp
   history.cpp
   holes.cpp
   labels.cpp
   lane_factor.cpp
+  lane_null_space.cpp
   lane_products.cpp
   lane_results.cpp
-  lane_solver.cpp
   lane_summary.cpp
   lane_tile.cpp
   predict_members.cpp
   rolling.cpp
   rolling_plan.cpp
-  window_solver.cpp
+  summary_solver.cpp
 )
 set(bindings many.cpp many_labels.cpp)

@@ -1,5 +1,5 @@
 /// Least squares and ridge for small problems, one in each lane: a Gram, its factor, and refinement in
-/// working precision, which makes the answer backward stable. Any doubt is left for `solve` to settle.
+/// working precision, which makes the answer backward stable. A lane in any doubt is not trusted.
 #pragma once
 
 #include "fastls/many/lane_factor.hpp"
@@ -8,13 +8,14 @@
 namespace fastls {
 
 /// What a lane gets does not depend on the others, to the bit.
-class LaneSolver {
+class GramSolver {
  public:
   /// Keeps references to its arguments. `data` must have features.
-  LaneSolver(const Dataset& data, const Options& options, const LaneResults& results, Index max_rows);
+  GramSolver(const Dataset& data, const Options& options, const LaneResults& results, LaneTile& tile,
+             Index max_rows);
 
-  /// Every lane must have rows.
-  void solve(const LaneSources& sources, const LaneSources* upcoming, Lanes* record);
+  /// Fills a record from the tile, which it overwrites. Every lane must have rows.
+  void solve(Lanes* record);
 
  private:
   /// Also finds the total weight and the heaviest row.
@@ -38,7 +39,7 @@ class LaneSolver {
   const Dataset& data_;
   const Options& options_;
   const LaneResults& results_;
-  LaneTile tile_;
+  LaneTile& tile_;
   const Index features_;
   const Vector precisions_;
   const LaneBuffer gram_, entries_, means_, totals_, penalties_, gradient_, step_, scratch_;

@@ -1,4 +1,4 @@
-#include "fastls/many/lane_solver.hpp"
+#include "fastls/many/gram_solver.hpp"
 
 #include "fastls/many/lane_products.hpp"
 
@@ -16,12 +16,12 @@ Lanes is_safe(Lanes squares, double bound = safe_squares) { return is_between(1 
 
 }  // namespace
 
-LaneSolver::LaneSolver(const Dataset& data, const Options& options, const LaneResults& results,
-                       Index max_rows)
+GramSolver::GramSolver(const Dataset& data, const Options& options, const LaneResults& results,
+                       LaneTile& tile, Index max_rows)
     : data_(data),
       options_(options),
       results_(results),
-      tile_(data, results.targets, max_rows),
+      tile_(tile),
       features_(tile_.features),
       precisions_(feature_precisions(data.x, options.l2, options.penalty_factor)),
       gram_((features_ + gram_overhang) * tile_.columns),
@@ -35,8 +35,7 @@ LaneSolver::LaneSolver(const Dataset& data, const Options& options, const LaneRe
       factor_{entries_.data(), features_, tile_.columns},
       columns_(features_) {}
 
-void LaneSolver::solve(const LaneSources& sources, const LaneSources* upcoming, Lanes* record) {
-  tile_.load(sources, upcoming);
+void GramSolver::solve(Lanes* record) {
   // Otherwise a bad value spreads to the sums of squares, and shows there.
   trusted_ = data_.drop_missing ? unless(tile_.screen(), every_lane()) : every_lane();
   record[LaneResults::nobs] = count_rows();
@@ -71,12 +70,14 @@ void LaneSolver::solve(const LaneSources& sources, const LaneSources* upcoming, 
     for (Index j = 0; j < features_; ++j) intercept = subtract_product(means_[j], coef[j], intercept);
     record[results_.intercept(t)] = intercept;
   }
-  if (options_.cov)
-    invert(factor_, columns_, means, total_weight_, record + results_.root()), results_.measure_root(record);
+  if (options_.cov) {
+    invert(factor_, columns_, means, total_weight_, record + results_.root());
+    results_.measure_root(record);
+  }
   record[LaneResults::trusted] = trusted_ & Lanes::all(1);
 }
 
-Lanes LaneSolver::count_rows() {
+Lanes GramSolver::count_rows() {
   heaviest_row_ = Lanes::zero();
   if (!tile_.has_weights) return total_weight_ = Lanes::all(double(tile_.rows));
   Lanes count = Lanes::zero(), total = count, heaviest = count;
@@ -91,15 +92,15 @@ Lanes LaneSolver::count_rows() {
   return count;
 }
 
-Lanes LaneSolver::anchor(Index column) const {
+Lanes GramSolver::anchor(Index column) const {
   if (!tile_.has_weights) return tile_.row(0)[column];
   double values[lane_count];
   for (int lane = 0; lane < lane_count; ++lane)
-    values[lane] = scalars(tile_.row(Index(scalars(&heaviest_row_)[lane])) + column)[lane];
+    values[lane] = scalars(tile_.row(Index(lane_of(heaviest_row_, lane))) + column)[lane];
   return Lanes::load(values);
 }
 
-Lanes LaneSolver::offset_from(Lanes anchor, Index column) const {
+Lanes GramSolver::offset_from(Lanes anchor, Index column) const {
   // Two sums, whose chains overlap.
   Lanes sums[2] = {Lanes::zero(), Lanes::zero()};
   const auto add = [&](Lanes& sum, Index i) {
@@ -111,7 +112,7 @@ Lanes LaneSolver::offset_from(Lanes anchor, Index column) const {
   return (sums[0] + sums[1]) / total_weight_;
 }
 
-Lanes LaneSolver::centred_squares(Index column) const {
+Lanes GramSolver::centred_squares(Index column) const {
   const Lanes shift = anchor(column), offset = offset_from(shift, column);
   Lanes squares = Lanes::zero();
   for (Index i = 0; i < tile_.rows; ++i) {
@@ -121,7 +122,7 @@ Lanes LaneSolver::centred_squares(Index column) const {
   return squares;
 }
 
-Lanes LaneSolver::find_constant_feature() const {
+Lanes GramSolver::find_constant_feature() const {
   Lanes found = Lanes::zero();
   for (Index j = 0; j < features_; ++j) {
     const Lanes value = anchor(j);
@@ -136,7 +137,7 @@ Lanes LaneSolver::find_constant_feature() const {
   return found;
 }
 
-void LaneSolver::prepare_rows() {
+void GramSolver::prepare_rows() {
   const bool weighted = data_.weighted() || (tile_.has_weights && data_.intercept);
   if (!weighted && !data_.intercept) return;
   const Index rows = tile_.rows, columns = tile_.columns;
@@ -153,14 +154,14 @@ void LaneSolver::prepare_rows() {
   }
 }
 
-Lanes LaneSolver::confirm_zero(Index column, Lanes squares) const {
+Lanes GramSolver::confirm_zero(Index column, Lanes squares) const {
   Lanes zero = is_zero(squares);
   if (!zero.any()) return zero;
   for (Index i = 0; i < tile_.rows; ++i) zero = zero & is_zero(tile_.row(i)[column]);
   return zero;
 }
 
-Lanes LaneSolver::factorize() {
+Lanes GramSolver::factorize() {
   const Index columns = tile_.columns;
   Lanes rank = Lanes::zero();
   for (Index j = 0; j < features_; ++j) {
@@ -185,7 +186,7 @@ Lanes LaneSolver::factorize() {
   return rank;
 }
 
-Lanes LaneSolver::refine(Index target, Lanes mask, Lanes* coef, Lanes& rss) {
+Lanes GramSolver::refine(Index target, Lanes mask, Lanes* coef, Lanes& rss) {
   const LaneSquares squares =
       lane_residuals(tile_, features_ + target, coef, gradient_.data(), scratch_.data());
   for (Index j = 0; j < features_; ++j)

@@ -1,0 +1,53 @@
+/// Least squares and ridge from a summary in each lane. It is backward stable at any condition.
+#pragma once
+
+#include "fastls/many/lane_null_space.hpp"
+#include "fastls/many/lane_results.hpp"
+#include "fastls/reduce/coordinates.hpp"
+
+namespace fastls {
+
+/// Those of summaries: with the ones, whether or not there is an intercept, and with scales of 1.
+Coordinates summary_coordinates(const Dataset& data, Index targets);
+
+class SummarySolver {
+ public:
+  /// Keeps references to `options` and `results`. `stiff` weights may differ so much that a summary has lost
+  /// the light rows. Takes no `standardize`.
+  SummarySolver(const Dataset& data, const Coordinates& coordinates, bool stiff, const Options& options,
+                const LaneResults& results);
+
+  /// Fills a record. Of the `wanted` lanes, those are trusted whose rank and range are beyond doubt.
+  void solve(const LaneSummary& summary, Lanes wanted, Lanes* record);
+
+  /// Whether a lane of the last summary stands for its rows, so that `solve_carefully` can take it.
+  bool is_faithful(int lane) const { return !stiff_ && lane_of(in_range_, lane) != 0; }
+  /// Decides the rank as `solve` does, and gives the answer of least norm.
+  Solution solve_carefully(const LaneSummary& summary, int lane) const;
+
+ private:
+  /// Sets the centred squares of all columns, and returns the mask of the lanes where they are in range.
+  Lanes find_squares(const LaneSummary& summary);
+  /// A column's squares, centred only if there is an intercept.
+  Lanes squares_of(const LaneSummary& summary, Index column) const;
+  /// The triangle of the rows as they are fitted, and that with the penalty's rows.
+  LaneTriangle plain_triangle(const LaneSummary& summary) const;
+  LaneTriangle penalise(const LaneTriangle& plain) const;
+  /// Sets the measures' squares. Returns whether a column of a wanted lane plainly depends on others.
+  bool note_columns(const LaneSummary& summary, const LaneTriangle& factor, Lanes wanted);
+  Lanes residual_squares(const LaneTriangle& plain, const Lanes* coef, Index column) const;
+  void unscale(Lanes* record) const;
+
+  const Coordinates coordinates_;
+  const Options& options_;
+  const LaneResults& results_;
+  const bool intercept_, stiff_, scaled_, may_shorten_;
+  const Index features_, columns_;
+  const Vector precisions_, penalties_;
+  const LaneBuffer centred_, uncentred_, adjusted_, scratch_;
+  const LaneColumns measures_;
+  const LaneNullSpace null_space_;
+  Lanes in_range_;
+};
+
+}  // namespace fastls
