@@ -114,6 +114,22 @@ def test_a_tiny_ridge_is_nearly_the_shortest_answer(rng):
         assert abs(factor.sum()) < 1e-8
 
 
+def test_dummies_can_stand_in_for_the_intercept_beside_a_timestamp(rng):
+    # Too many columns for a direct method, and a condition of 1e5.
+    X = beside(balanced(rng, 30_000, 11_500, 12), timestamps(rng, 30_000))
+    y = target(rng, X) + 1e-4 * X[:, -1].toarray()
+    bare, full = fastls.solve(X, y), fastls.solve(X, y, intercept=True)
+    assert bare.converged and bare.rss == pytest.approx(full.rss, rel=1e-9)
+    assert bare.coef[-1] == pytest.approx(full.coef[-1], rel=1e-8)
+    assert bare.coef[:11_500].sum() == pytest.approx(bare.coef[11_500:-1].sum(), rel=1e-7)
+
+
+def test_a_wide_design_may_have_many_large_columns(rng):
+    large = rng.standard_normal((40, 300)) * 10 ** rng.uniform(3, 9, (40, 1))
+    X = beside(scattered(rng, 300, 6000, 30), *large)
+    assert_same_fit(*both(X, target(rng, X), intercept=True), X)
+
+
 @pytest.mark.parametrize("l2", [0, 1])
 def test_proportional_timestamps_share_their_coefficient(rng, l2):
     X, time = scattered(rng, 200, 3000, 30), timestamps(rng, 200, 1e9)

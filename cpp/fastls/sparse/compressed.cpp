@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "fastls/core/lanes.hpp"
+
 namespace fastls {
 namespace {
 
@@ -36,29 +38,36 @@ Compressed transpose_by_counting(const Compressed& matrix) {
 /// For long lines: cuts them into bands of positions, so that the writes of each stay in cache.
 Compressed transpose_by_bands(const Compressed& matrix, Index bands) {
   const Index step = ceil_div(matrix.width, bands);
-  const auto for_each_entry = [&](const auto& visit) {
-    constexpr Index bands_per_task = 8;
-    parallel_ranges(matrix.width, step * bands_per_task, infinity, [&](Index first, Index count) {
-      Indices next(matrix.lines);
-      for (Index i = 0; i < matrix.lines; ++i) next[i] = matrix.starts[i] + matrix.line(i).seek(first);
-      for (Index start = first; start < first + count; start += step) {
-        const Index end = std::min(start + step, first + count);
-        for (Index i = 0; i < matrix.lines; ++i) {
-          Index k = next[i];
-          for (const Index last = matrix.starts[i + 1]; k < last && matrix.positions[k] < end; ++k)
-            visit(i, k);
-          next[i] = k;
-        }
-      }
-    });
-  };
+  constexpr Index bands_per_task = 8;
   Indices lengths(matrix.width);
-  for_each_entry([&](Index, Index k) { ++lengths[matrix.positions[k]]; });
+  parallel_ranges(matrix.width, step * bands_per_task, infinity, [&](Index first, Index count) {
+    for (Index i = 0; i < matrix.lines; ++i) {
+      const SparseColumn line = matrix.line(i);
+      for (Index k = line.seek(first); k < line.count && line.rows[k] < first + count; ++k)
+        ++lengths[line.rows[k]];
+    }
+  });
   const Compressed result = Compressed::with_lengths(lengths, matrix.lines);
-  for_each_entry([&](Index i, Index k) {
-    const Position j = matrix.positions[k];
-    const Index place = result.starts[j + 1] - lengths[j]--;
-    result.positions[place] = Position(i), result.values[place] = matrix.values[k];
+  parallel_ranges(matrix.width, step * bands_per_task, infinity, [&](Index first, Index count) {
+    Indices next(matrix.lines);
+    for (Index i = 0; i < matrix.lines; ++i) next[i] = matrix.starts[i] + matrix.line(i).seek(first);
+    for (Index start = first; start < first + count; start += step) {
+      const Index end = std::min(start + step, first + count);
+      for (Index i = 0; i < matrix.lines; ++i) {
+        // The processor cannot foresee the jumps from line to line.
+        const Index upcoming = next[std::min(i + 4, matrix.lines - 1)];
+        for (Index k = upcoming; k < upcoming + 6 * line_doubles; k += line_doubles)
+          prefetch(reinterpret_cast<const char*>(matrix.positions + k)),
+              prefetch(reinterpret_cast<const char*>(matrix.values + k));
+        Index k = next[i];
+        for (const Index last = matrix.starts[i + 1]; k < last && matrix.positions[k] < end; ++k) {
+          const Position j = matrix.positions[k];
+          const Index place = result.starts[j + 1] - lengths[j]--;
+          result.positions[place] = Position(i), result.values[place] = matrix.values[k];
+        }
+        next[i] = k;
+      }
+    }
   });
   return result;
 }

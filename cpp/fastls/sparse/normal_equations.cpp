@@ -1,49 +1,13 @@
 #include "fastls/sparse/normal_equations.hpp"
 
-#include <numeric>
-
 #include "fastls/core/double_double.hpp"
 #include "fastls/core/interrupt.hpp"
 #include "fastls/solve/graded.hpp"
 #include "fastls/solve/refine.hpp"
+#include "fastls/sparse/pair_products.hpp"
 
 namespace fastls {
 namespace {
-
-/// Cuts the features into ranges whose columns of the Gram take about the same work.
-Indices balanced_bands(const Compressed& x, Index bands) {
-  constexpr Index samples = 1024;
-  Vector work(x.width);
-  for (Index i = 0; i < x.lines && bands > 1; i += ceil_div(x.lines, samples)) {
-    const SparseColumn row = x.line(i);
-    for (Index k = 0; k < row.count; ++k) work[row.rows[k]] += double(row.count - k + 2);
-  }
-  std::partial_sum(work.begin(), work.end(), work.begin());
-  Indices bounds(bands + 1, x.width);
-  for (Index band = 0; band < bands; ++band)
-    bounds[band] =
-        std::lower_bound(work.begin(), work.end(), work.back() * double(band) / double(bands)) - work.begin();
-  return bounds;
-}
-
-/// Adds some rows' products to the Gram's columns for the features from `low` up to `high`.
-void add_rows(const WorkingProblem& problem, Index first, Index end, Index low, Index high, View lower) {
-  const Index p = problem.features(), targets = problem.targets();
-  Vector y(targets);
-  for (Index i = first; i < end; ++i) {
-    const SparseColumn row = problem.x.line(i);
-    if (i % 256 == 0 || row.count > 256) check_interrupt();
-    for (Index t = 0; t < targets; ++t) y[t] = problem.y(i, t);
-    Index k = 0;
-    while (k < row.count && row.rows[k] < low) ++k;
-    for (; k < row.count && row.rows[k] < high; ++k) {
-      const double factor = problem.weight(i) * row.values[k];
-      double* column = lower.column(row.rows[k]);
-      add_line(column, factor, {row.rows + k, row.values + k, row.count - k});
-      for (Index t = 0; t < targets; ++t) column[p + t] += factor * y[t];
-    }
-  }
-}
 
 using Wide = Doubled<Lanes>;
 
@@ -121,34 +85,19 @@ void find_residuals(const WorkingProblem& problem, View coefficients, const Inde
   }
 }
 
-}  // namespace
-
+/// Of the ones, the features and the targets.
 Gram gram_of(const WorkingProblem& problem) {
   const Index p = problem.features(), targets = problem.targets(),
               first = problem.coordinates.first_feature();
   Gram gram(first + p, targets);
-  const View products = gram.lower.block(first, first, p + targets, p);
-  // An entry's sum does not depend on the bands, so those may follow the number of threads.
-  const LineRuns runs(problem.x, 4 * products.rows * p);
-  const Index bands = ceil_div(thread_count(), runs.count());
-  const Indices bounds = balanced_bands(problem.x, bands);
-  Array<Matrix> parts(runs.count() - 1);
-  for (Matrix& part : parts) part = Matrix::zeros(products.rows, p);
-  parallel_for(runs.count() * bands, 128.0 * problem.x.entries(), [&](Index task) {
-    const Index run = task / bands, band = task % bands;
-    add_rows(problem, runs.start(run), runs.start(run + 1), bounds[band], bounds[band + 1],
-             run == 0 ? products : parts[run - 1]);
-  });
-  for (const Matrix& part : parts) {
-    for (Index j = 0; j < p; ++j) {
-      for (Index i = j; i < part.rows; ++i) products(i, j) += part(i, j);
-    }
-  }
+  add_pair_products(problem.x, problem.weights, problem.y, gram.lower.block(first, first, p + targets, p));
   for (Index j = 0; first && j < gram.lower.rows; ++j)
     gram.lower(j, 0) = square(problem.sizes[0].norm) * (j == 0 ? 1 : problem.mean[j]);
   for (Index t = 0; t < targets; ++t) gram.target_squares[t] = square(problem.sizes[first + p + t].norm);
   return gram;
 }
+
+}  // namespace
 
 std::optional<Solution> solve_normal_equations(const WorkingProblem& problem, const Census& census,
                                                const Options& options) {

@@ -5,9 +5,6 @@
 
 namespace fastls {
 
-/// Of the ones, the features and the targets, in as many steps as the rows have pairs of entries.
-Gram gram_of(const WorkingProblem& problem);
-
 /// Has a coefficient for each feature. Gives nothing if the Gram cannot be trusted.
 std::optional<Solution> solve_normal_equations(const WorkingProblem& problem, const Census& census,
                                                const Options& options);

@@ -18,6 +18,9 @@ constexpr double even_ratio = 2;
 // Past this many null vectors, projecting by LSMR is cheaper than finding them all.
 constexpr Index max_probes = 33;
 
+// Past this, a probe keeps too much of the weak directions, and is solved a second time.
+constexpr double max_single_probe_condition = 1e3;
+
 // A ridge penalty of this share of the squared norms settles the null vectors by itself, to 1e-8.
 constexpr double decisive_penalty = 1e-5;
 
@@ -62,27 +65,48 @@ class ShortestSearch {
 
   Solution solve() {
     if (suits_user_units(problem_)) {
-      Solution solution = finish(solve_in_user_units(problem_, features_, whole_.rows, targets_, limits_));
+      Solution solution = settle([&](View targets) {
+        return solve_in_user_units(problem_, features_, whole_.rows, targets, limits_);
+      });
       if (solution.status == Status::ok) return solution;
     }
-    return finish(problem_.penalty.empty() ? scaled_least_squares() : scaled_ridge());
+    return settle([&](View targets) {
+      return problem_.penalty.empty() ? scaled_least_squares(targets) : scaled_ridge();
+    });
   }
 
  private:
-  LsmrResult scaled_least_squares() {
+  /// Least squares that rounding left short of `tol` is corrected by the fit of its own residuals.
+  template <class Route>
+  Solution settle(const Route& route) {
+    LsmrResult result = route(targets_);
+    Solution solution = finish(result);
+    if (solution.status == Status::ok || !result.all_converged() || !problem_.penalty.empty())
+      return solution;
+    const ScaledDesign unscaled{problem_, whole_.rows, Vector(problem_.features(), 1), {}};
+    const LsmrResult excess = route(unscaled.times(result.z, targets_));
+    if (!excess.all_converged()) return solution;
+    for (Index t = 0; t < targets_.cols; ++t) {
+      add_multiple(result.z.column(t), -1, excess.z.column(t), result.z.rows);
+      result.steps[t] += excess.steps[t];
+    }
+    return finish(result);
+  }
+
+  LsmrResult scaled_least_squares(View targets) {
     // The first probe shares the targets' passes.
-    const Index targets = targets_.cols;
+    const Index count = targets.cols;
     Matrix probe = random_probes(1);
-    const Matrix right_sides(targets_.rows, targets + 1);
-    right_sides.column_range(0, targets).assign(targets_);
-    right_sides.column_range(targets, 1).assign(whole_.times(probe));
+    const Matrix right_sides(targets.rows, count + 1);
+    right_sides.column_range(0, count).assign(targets);
+    right_sides.column_range(count, 1).assign(whole_.times(probe));
     LsmrResult result = solve_independent(right_sides);
-    add_multiple(probe.data, -1, result.z.column(targets), probe.rows);
-    const bool probed = result.converged[targets];
-    result.converged.resize(targets), result.steps.resize(targets);
-    result.z = Matrix::copy_of(result.z.column_range(0, targets));
+    add_multiple(probe.data, -1, result.z.column(count), probe.rows);
+    const bool probed = result.converged[count] && (!is_ill_conditioned() || keep_null_part(probe));
+    result.converged.resize(count), result.steps.resize(count);
+    result.z = Matrix::copy_of(result.z.column_range(0, count));
     unscale(result.z, whole_.columns);
-    if (!probed || !shorten(result, std::move(probe))) result.converged.assign(targets, false);
+    if (!probed || !shorten(result, std::move(probe))) result.converged.assign(count, false);
     return result;
   }
 
@@ -122,7 +146,9 @@ class ShortestSearch {
       for (const Index j : set_aside_) design.columns[j] = 0;
       LsmrResult result = lsmr(design, right_sides, limits_);
       condition_ = std::max(condition_, result.condition);
-      null_noise_ = std::max(null_noise_, 1e3 * limits_.tolerance * condition_);
+      null_noise_ = std::max(
+          null_noise_,
+          limits_.tolerance * std::max(1e3 * std::min(condition_, max_single_probe_condition), condition_));
       if (result.dependent < 0 || length(set_aside_) == max_set_aside) return result;
       set_aside_.push_back(result.dependent);
       const Index column = problem_.feature_column(result.dependent);
@@ -142,12 +168,20 @@ class ShortestSearch {
     return probes;
   }
 
-  /// Random null vectors of the scaled columns: what LSMR cannot recover of a vector from its image.
+  bool is_ill_conditioned() const { return condition_ > max_single_probe_condition; }
+
+  /// The null part of a vector is what LSMR cannot recover of it from its image.
+  bool keep_null_part(View vectors) {
+    const LsmrResult result = solve_independent(whole_.times(vectors));
+    for (Index t = 0; t < vectors.cols; ++t)
+      add_multiple(vectors.column(t), -1, result.z.column(t), vectors.rows);
+    return result.all_converged();
+  }
+
+  /// Random null vectors of the scaled columns.
   std::optional<Matrix> probe_null_space(Index count) {
     Matrix probes = random_probes(count);
-    const LsmrResult result = solve_independent(whole_.times(probes));
-    if (!result.all_converged()) return {};
-    for (Index t = 0; t < count; ++t) add_multiple(probes.column(t), -1, result.z.column(t), probes.rows);
+    if (!keep_null_part(probes) || (is_ill_conditioned() && !keep_null_part(probes))) return {};
     return probes;
   }
 
@@ -230,7 +264,7 @@ class ShortestSearch {
     }
   }
 
-  Solution finish(LsmrResult result) const {
+  Solution finish(const LsmrResult& result) const {
     const Coordinates& coordinates = problem_.coordinates;
     const Index first = coordinates.first_feature();
     Misfit misfit = measure_misfit(whole_, result.z, targets_);
@@ -250,7 +284,7 @@ class ShortestSearch {
       solution.statuses.push_back(converged ? Status::ok : Status::not_converged);
       if (!converged) solution.status = Status::not_converged;
     }
-    solution.optimality = std::move(misfit.optimality), solution.n_iter = std::move(result.steps);
+    solution.optimality = std::move(misfit.optimality), solution.n_iter = result.steps;
     solution.cond = result.condition;
     return solution;
   }

@@ -98,7 +98,7 @@ bool has_constant_column(const Compressed& x, const Dataset& data, const Census&
 
 Solution solve_sparse(const SparseMatrix& x, const Dataset& data, const Options& options) {
   if (options.is_iterative()) {
-    const std::unique_ptr<Design> design = sparse_designs(x, data)(nullptr);
+    const std::unique_ptr<Design> design = sparse_designs(x, data, options.l1)(nullptr);
     return design ? solve_penalised(*design, options) : Solution::failed(Status::no_rows);
   }
   const Census census(data);

@@ -7,83 +7,17 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/reduce/census.hpp"
 #include "fastls/reduce/load.hpp"
+#include "fastls/sparse/pair_products.hpp"
+#include "fastls/sparse/selection.hpp"
 #include "fastls/sparse/solve_sparse.hpp"
 #include "fastls/sparse/working_problem.hpp"
 
 namespace fastls {
 namespace {
 
-/// The rows of a design among those of the table.
-struct Selection {
-  Selection(const Dataset& data, const Census& census) : total_weight(census.total_weight) {
-    if (census.present < data.x.rows) place.assign(data.x.rows, -1);
-    for (Index i = 0; i < data.rows.count && (data.weighted() || !place.empty()); ++i) {
-      const double weight = census.weight(data, i);
-      if (weight == 0) continue;
-      if (!place.empty()) place[data.rows[i]] = Position(roots.size());
-      roots.push_back(std::sqrt(weight));
-    }
-    if (!data.weighted()) roots.clear();
-    count = census.present;
-  }
-
-  double root(Index row) const { return roots.empty() ? 1 : roots[row]; }
-
-  /// Calls `visit(row, value, root)` on the entries in the selected rows.
-  template <class Visit>
-  void for_each(SparseColumn column, const Visit& visit) const {
-    if (place.empty() && roots.empty()) {
-      for (Index k = 0; k < column.count; ++k) visit(column.rows[k], column.values[k], 1.0);
-      return;
-    }
-    for (Index k = 0; k < column.count; ++k) {
-      const Position row = place.empty() ? column.rows[k] : place[column.rows[k]];
-      if (row >= 0) visit(row, column.values[k], root(row));
-    }
-  }
-
-  Index count;
-  double total_weight;
-  Array<Position> place;  // Of each of the table's rows, or -1. Empty if all are selected.
-  Vector roots;           // Of the selected rows' weights. Empty if all are 1.
-};
-
-/// Of a column times `scale`.
-struct Spread {
-  Index count = 0;
-  double scale = 1, mean = 0, deviation = 0;
-};
-
-Spread spread_of(SparseColumn column, const Selection& selection) {
-  Spread spread;
-  double least = infinity, most = -infinity, stored_weight = 0, sum = 0;
-  selection.for_each(column, [&](Position, double value, double root) {
-    least = std::min(least, value), most = std::max(most, value);
-    ++spread.count, stored_weight += root * root, sum += root * root * value;
-  });
-  if (spread.count == 0) return spread;
-  const double scale = spread.scale = scale_for(std::max(most, -least)), total = selection.total_weight;
-  const bool full = spread.count == selection.count;
-  if (full && least == most) return {spread.count, scale, most * scale, 0};
-  if (scale != 1) {
-    sum = 0;
-    selection.for_each(column,
-                       [&](Position, double value, double root) { sum += root * root * (value * scale); });
-  }
-  const double mean = sum / total, empty_weight = full ? 0 : std::max(total - stored_weight, 0.0);
-  double error = -empty_weight * mean, squares = empty_weight * square(mean);
-  selection.for_each(column, [&](Position, double value, double root) {
-    const double centred = (value * scale - mean) * root;
-    error += centred * root, squares += square(centred);
-  });
-  spread.mean = mean + error / total;
-  spread.deviation = std::sqrt(std::max(squares / total - square(error / total), 0.0));
-  return spread;
-}
-
 class SparseDesign : public Design {
  public:
-  SparseDesign(const Compressed& x, const Dataset& data, const Census& census) {
+  SparseDesign(const Compressed& x, const Dataset& data, const Census& census, double l1) {
     features = x.lines, targets = data.y.cols, rows = nobs = census.present;
     intercept = data.intercept, sweeps = true;
     weight_scale = census.weight_scale, total_weight = census.total_weight;
@@ -94,6 +28,12 @@ class SparseDesign : public Design {
     load({features, targets}, 0, y);
     correlations = Matrix(features, targets);
     correlate(all(), y, correlations);
+    if (!is_worth_a_gram(l1)) return;
+    gram = Matrix::zeros(features, features);
+    products(all(), 0, gram);
+    for (Index j = 0; j < features; ++j) {
+      for (Index i = j + 1; i < features; ++i) gram(j, i) = gram(i, j);
+    }
   }
 
   void load(Subset set, Index first_row, View out) const override {
@@ -153,18 +93,13 @@ class SparseDesign : public Design {
                         std::copy_n(column.values, column.count, chosen.values + chosen.starts[i]);
                       }
                     });
-    const Compressed by_rows = chosen.transposed();
-    parallel_ranges(out.rows, line_doubles, 128.0 * chosen.entries(), [&](Index first, Index count) {
-      const Matrix sums(set.count, count);
-      for (Index i = 0; i < count; ++i) {
-        const SparseColumn column = chosen.line(known + first + i);
-        for (Index j = 0; j < set.count; ++j)
-          sums(j, i) = -offsets_[set[known + first + i]] * offsets_[set[j]];
-        for (Index k = 0; k < column.count; ++k)
-          add_line(sums.column(i), column.values[k], by_rows.line(column.rows[k]));
-      }
-      transpose_into(out.row_range(first, count), sums);
-    });
+    const Matrix all_pairs = known > 0 ? Matrix::zeros(set.count, set.count) : Matrix();
+    const View lower = known > 0 ? View(all_pairs) : out;
+    add_pair_products(chosen.transposed(), {}, {}, lower);
+    for (Index j = 0; j < set.count; ++j) {
+      for (Index i = std::max(j, known); i < set.count; ++i)
+        out(i - known, j) = lower(i, j) - offsets_[set[i]] * offsets_[set[j]];
+    }
   }
 
   void sweep(Subset set, const Penalty* penalties, double* u, double* residual) const override {
@@ -183,6 +118,20 @@ class SparseDesign : public Design {
   }
 
  private:
+  /// It is if it takes no more memory than X, and a good part of the columns may enter.
+  bool is_worth_a_gram(double l1) const {
+    constexpr double max_order = 3000, max_row_length = 64, always_cheap = 256 * 256;
+    if (features == 0 || features > max_order || square(features) > std::max(2 * entries, always_cheap) ||
+        entries > max_row_length * rows)
+      return false;
+    Index candidates = 0;
+    for (Index t = 0; t < targets; ++t) {
+      for (Index j = 0; j < features; ++j)
+        candidates += 2 * std::abs(correlations(j, t)) * norm[j] * norm[features + t] >= l1 * weight_scale;
+    }
+    return 3 * candidates > features;
+  }
+
   double entries_in(Subset set) const {
     if (set.list == nullptr)
       return double(columns_.starts[set.first + set.count] - columns_.starts[set.first]);
@@ -268,16 +217,16 @@ Solution solve_on_rows(const SparseMatrix& x, Dataset data, const Options& optio
 
 }  // namespace
 
-DesignOfRows sparse_designs(const SparseMatrix& x, const Dataset& data) {
+DesignOfRows sparse_designs(const SparseMatrix& x, const Dataset& data, double least_l1) {
   const Compressed& columns = x.by_columns();
   if (!(squared_norm(columns.values, columns.entries()) < infinity)) x.check_finite();
   find_missing(data);
-  return [&x, &data](const Indices* rows) -> std::unique_ptr<Design> {
+  return [&x, &data, least_l1](const Indices* rows) -> std::unique_ptr<Design> {
     Dataset part = data;
     if (rows != nullptr) part.rows = {0, length(*rows), rows->data()};
     const Census census(part);
     if (census.present == 0) return nullptr;
-    auto design = std::make_unique<SparseDesign>(x.by_columns(), part, census);
+    auto design = std::make_unique<SparseDesign>(x.by_columns(), part, census, least_l1);
     design->solve_directly = [&x, part](const Options& options) { return solve_on_rows(x, part, options); };
     return design;
   };

@@ -127,8 +127,11 @@ Compressed put_in_order(const Compressed& matrix, bool logical) {
 }  // namespace
 
 SparseMatrix::SparseMatrix(const SparseArrays& arrays)
-    : rows(arrays.rows), cols(arrays.cols), dtype(arrays.dtype) {
-  const bool across = arrays.layout != SparseArrays::Layout::by_columns;
+    : rows(arrays.rows),
+      cols(arrays.cols),
+      dtype(arrays.dtype),
+      came_by_columns(arrays.layout == SparseArrays::Layout::by_columns) {
+  const bool across = !came_by_columns;
   Compressed matrix{across ? rows : cols, across ? cols : rows, const_cast<Index*>(arrays.outer),
                     const_cast<Position*>(arrays.positions), const_cast<double*>(arrays.values)};
   if (arrays.layout == SparseArrays::Layout::coordinates) {
@@ -165,8 +168,15 @@ void SparseMatrix::check_finite(bool nan_allowed) const {
 }
 
 void predict(const SparseMatrix& x, View coef, const double* intercept, bool nan_allowed, double* out) {
-  const Compressed& matrix = x.by_rows();
   const Index targets = coef.cols;
+  if (x.came_by_columns && targets == 1) {
+    const Compressed& columns = x.by_columns();
+    std::fill_n(out, x.rows, intercept[0]);
+    for (Index j = 0; j < x.cols; ++j) add_line(out, coef.data[j], columns.line(j));
+    if (!(squared_norm(out, x.rows) < infinity)) x.check_finite(nan_allowed);
+    return;
+  }
+  const Compressed& matrix = x.by_rows();
   const Matrix by_feature = targets > 1 ? Matrix::transpose_of(coef) : Matrix();
   std::atomic<bool> suspicious{false};
   LineRuns(matrix).for_each([&](Index, Index first, Index end) {

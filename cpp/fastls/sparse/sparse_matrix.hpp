@@ -34,6 +34,7 @@ class SparseMatrix {
 
   const Index rows, cols;
   const Dtype dtype;
+  const bool came_by_columns;
 
  private:
   mutable std::mutex mutex_;

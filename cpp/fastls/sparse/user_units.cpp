@@ -10,8 +10,8 @@ namespace fastls {
 namespace {
 
 // Each heavy column is one more target. Below the ratio, leaving it in costs fewer steps than that.
-constexpr Index max_heavy = 31;
-constexpr double heavy_ratio = 256;
+constexpr Index max_heavy = 127;
+constexpr double heavy_ratio = 128;
 
 // A charge this small changes no digit that LSMR has, and keeps its errors from being fitted.
 constexpr double least_charge = 1e-7;
