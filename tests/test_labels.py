@@ -70,6 +70,13 @@ def test_codes_agree_with_numpy(rng, dtype, rows):
     assert np.array_equal(codes, places)
 
 
+def test_polars_labels_that_share_a_hash_stay_apart(monkeypatch):
+    polars = library("polars")
+    monkeypatch.setattr(polars.Series, "hash", lambda labels: polars.Series([0] * len(labels)))
+    values, codes = as_labels("by", polars.Series(WORDS), len(WORDS))
+    assert values[codes].tolist() == WORDS
+
+
 def test_several_keys_make_one_label():
     pairs = [("b", 1), ("a", 2), ("b", 1), ("a", 1)]
     polars_pairs = library("polars").DataFrame(pairs, orient="row").to_struct()

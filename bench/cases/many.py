@@ -41,8 +41,10 @@ def sized(data: tuple[Any, ...], error: Callable[[Any], float], tolerance: float
     return Problem(data, error, tolerance, flops=y.size * (X.shape[-1] + 1) ** 2, nbytes=X.nbytes + y.nbytes)
 
 
-def stack(rng: np.random.Generator, count: int, n: int, p: int) -> Problem:
+def stack(rng: np.random.Generator, count: int, n: int, p: int, singular: bool = False) -> Problem:
     X, y = rows(rng, count * n, p)
+    if singular:
+        X[:, -1] = X[:, 0]
     X, y = X.reshape(count, n, p), y.reshape(count, n)
     return sized((X, y), judge(count, lambda i: lstsq(X[i], y[i])))
 
@@ -208,6 +210,7 @@ SERIES = (1_000_000, 5)
 
 CASES = [
     Case("stack-tiny", (100_000, 30, 4), stack, solve_stack, STACKS, {BEST: 12}, charted=True),
+    Case("stack-singular", (50_000, 30, 6), partial(stack, singular=True), solve_stack, STACKS, {BEST: 2}),
     Case("stack-small", (10_000, 200, 10), stack, solve_stack, STACKS, {BEST: 8}),
     Case("stack-medium", (1_000, 500, 50), stack, solve_stack, STACKS, {BEST: 5}),
     Case(

@@ -129,21 +129,16 @@ def _encode_polars(labels: Any) -> tuple[Codes, NDArray[Any]]:
     if labels.null_count():
         return _encode_array(np.fromiter(labels, object, len(labels)))
     dtype = labels.dtype
-    if dtype.base_type().__name__ == "String":
-        import polars
-
-        keys = labels.cast(polars.Enum(labels.unique())).to_physical()
-    elif dtype.base_type().__name__ in ("Categorical", "Enum"):
-        keys = labels.to_physical()
-    elif dtype.is_nested():
-        keys = labels.rank("dense")
-        codes, rows = _core.encode_labels(keys.to_numpy())
-        items = (tuple(item.values() if isinstance(item, dict) else item) for item in labels.gather(rows))
-        return codes, np.fromiter(items, object, len(rows))
-    else:
+    if dtype.is_numeric() or dtype.is_temporal() or dtype.is_object():
         return _encode_array(labels.to_numpy())
-    codes, rows = _core.encode_labels(keys.to_numpy())
-    return codes, labels.gather(rows).to_numpy()
+    codes, rows = _core.encode_labels(labels.hash().to_numpy())
+    if not labels.gather(rows).gather(codes).equals(labels):  # Two labels share a hash.
+        codes, rows = _core.encode_labels(labels.rank("dense").to_numpy())
+    seen = labels.gather(rows)
+    if not dtype.is_nested():
+        return codes, seen.to_numpy()
+    items = (tuple(item.values() if isinstance(item, dict) else item) for item in seen)
+    return codes, np.fromiter(items, object, len(rows))
 
 
 def _encode_arrow(labels: Any) -> tuple[Codes, NDArray[Any]]:

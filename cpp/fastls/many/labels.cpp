@@ -2,6 +2,7 @@
 
 #include <array>
 #include <numeric>
+#include <optional>
 
 #include "fastls/core/interrupt.hpp"
 #include "fastls/core/lanes.hpp"
@@ -39,6 +40,13 @@ Word hash_of(const char* key, Index size) {
   return mix(hash ^ word_at<Word>(key + size - 8));
 }
 
+/// Of keys longer than a word. A call to memcmp would take longer.
+bool are_equal(const char* a, const char* b, Index size) {
+  Word differences = word_at<Word>(a + size - 8) ^ word_at<Word>(b + size - 8);
+  for (Index i = 0; i + 8 < size; i += 8) differences |= word_at<Word>(a + i) ^ word_at<Word>(b + i);
+  return differences == 0;
+}
+
 /// Numbers keys as they first appear, by open addressing.
 class Dictionary {
  public:
@@ -52,7 +60,7 @@ class Dictionary {
     Word place = hash >> shift_;
     for (; slots_[place].code >= 0; place = next(place)) {
       const Slot& slot = slots_[place];
-      if (slot.hash == hash && (size <= 8 || std::memcmp(key, &long_keys_[slot.code * size], size) == 0))
+      if (slot.hash == hash && (size <= 8 || are_equal(key, &long_keys_[slot.code * size], size)))
         return slot.code;
     }
     slots_[place] = {hash, length(first_rows)};
@@ -89,7 +97,7 @@ class Dictionary {
   Array<char> long_keys_;
 };
 
-Indices encode_range(const LabelBytes& keys, Index first, Index end, Index* codes) {
+Dictionary encode_range(const LabelBytes& keys, Index first, Index end, Index* codes) {
   constexpr Index step = 64;
   Dictionary dictionary(keys);
   for (Index start = first; start < end; start += step) {
@@ -102,7 +110,7 @@ Indices encode_range(const LabelBytes& keys, Index first, Index end, Index* code
     }
     for (Index i = 0; i < count; ++i) codes[start + i] = dictionary.code_of(start + i, hashes[i]);
   }
-  return std::move(dictionary.first_rows);
+  return dictionary;
 }
 
 }  // namespace
@@ -112,16 +120,17 @@ Indices encode(const LabelBytes& keys, Index* codes) {
   const Index shares =
       std::clamp<Index>(keys.count / min_share, 1, std::min<Index>(thread_count(), max_shares));
   const auto start = [&](Index share) { return keys.count * share / shares; };
-  std::array<Indices, max_shares> parts;
+  std::array<std::optional<Dictionary>, max_shares> parts;
   parallel_for(shares, flops_per_label * keys.count, [&](Index share) {
-    parts[share] = encode_range(keys, start(share), start(share + 1), codes);
+    parts[share].emplace(encode_range(keys, start(share), start(share + 1), codes));
   });
   for (Index share = 1; share < shares; ++share) {
-    const Index offset = length(parts[0]);
-    std::for_each(codes + start(share), codes + start(share + 1), [offset](Index& code) { code += offset; });
-    parts[0].insert(parts[0].end(), parts[share].begin(), parts[share].end());
+    check_interrupt();
+    Indices& merged = parts[share]->first_rows;
+    for (Index& row : merged) row = parts[0]->code_of(row, hash_of(keys.data + row * keys.stride, keys.size));
+    recode(codes + start(share), start(share + 1) - start(share), merged.data());
   }
-  return std::move(parts[0]);
+  return std::move(parts[0]->first_rows);
 }
 
 void recode(Index* codes, Index count, const Index* replacements) {

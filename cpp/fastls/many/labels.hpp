@@ -11,8 +11,7 @@ struct LabelBytes {
   Index count, size, stride;
 };
 
-/// Gives each row a code, and returns for each code a row that has it. Threads number their shares
-/// apart, so equal keys can get several codes: sorting the keys that are returned merges those.
+/// Numbers the keys as they first appear, and returns the first row of each.
 Indices encode(const LabelBytes& keys, Index* codes);
 
 /// codes[i] <- replacements[codes[i]].

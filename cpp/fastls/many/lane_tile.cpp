@@ -44,6 +44,14 @@ void interleave(const char* const* starts, const Index* ahead, const Index* coun
   }
 }
 
+/// A loop this tight keeps far more misses in flight than the one that reads the rows.
+void prefetch_rows(const char* data, Index stride, Index bytes, Rows rows) {
+  for (Index i = 0; i < rows.count; ++i) {
+    const char* const start = data + rows[i] * stride;
+    prefetch(start), prefetch(start + bytes - 1);
+  }
+}
+
 class Loader {
  public:
   Loader(const LaneSources& sources, const LaneSources* upcoming, Index rows, Index step)
@@ -96,17 +104,19 @@ class Loader {
     if (table.column_stride != item) return false;
     if (!is_listed() && table.row_stride == table.cols * item)
       return load_runs<T>(table.data, table.row_stride, table.cols, out), true;
-    for (Index i = 0; i < rows_; ++i, out += step_) {
+    const Index cols = table.cols, stride = table.row_stride, most = rows_, step = step_;
+    const char* bases[width];
+    Rows rows[width];
+    for (int lane = 0; lane < width; ++lane)
+      bases[lane] = table.data + offsets_[lane], rows[lane] = rows_of(lane);
+    for (int lane = 0; lane < width; ++lane) prefetch_rows(bases[lane], stride, cols * item, rows[lane]);
+    for (Index i = 0; i < most; ++i, out += step) {
       const char* starts[width];
       FASTLS_UNROLL for (int lane = 0; lane < width; ++lane) {
-        const Rows &rows = rows_of(lane), &next = upcoming_.places[lane].rows;
-        starts[lane] = i < rows.count ? table.data + offsets_[lane] + rows[i] * table.row_stride : nullptr;
-        if (i >= next.count) continue;
-        const char* const later = table.data + next_offsets_[lane] + next[i] * table.row_stride;
-        prefetch(later), prefetch(later + table.cols * item - 1);
+        starts[lane] = i < rows[lane].count ? bases[lane] + rows[lane][i] * stride : nullptr;
       }
-      for (Index j = 0; j < table.cols; j += width) {
-        const Index count = std::min<Index>(table.cols - j, width);
+      for (Index j = 0; j < cols; j += width) {
+        const Index count = std::min<Index>(cols - j, width);
         Lanes square[width];
         FASTLS_UNROLL for (int lane = 0; lane < width; ++lane) square[lane] =
             starts[lane] != nullptr ? Lanes::convert<T>(starts[lane] + j * item, count) : Lanes::zero();

@@ -8,7 +8,7 @@ from .._arrays import Floats, Numbers, Table
 _Codes = NDArray[np.int64]
 
 def encode_labels(labels: NDArray[Any], /) -> tuple[_Codes, _Codes]:
-    """A code for each row, by its bytes, and a row for each code. Equal labels may have several codes."""
+    """A code for each row, by its bytes, and the first row of each code."""
 
 def encode_objects(labels: NDArray[np.object_], /) -> tuple[_Codes, _Codes]:
     """The same, by Python's hash and equality."""
