@@ -275,8 +275,7 @@ class ShortestSearch {
       for (Index j = first; j < coefficients.rows; ++j)
         coefficients(0, t) -= problem_.sizes[j].mean * coefficients(j, t);
     }
-    Solution solution =
-        to_solution(coordinates, {Method::lsmr, {}, problem_.sizes, {}}, coefficients, misfit.squares);
+    Solution solution = to_solution(coordinates, problem_.unfactored, coefficients, misfit.squares);
     for (Index t = 0; t < targets_.cols; ++t) {
       // A column that was set aside leaves a gradient as large as its noise.
       const bool converged =
@@ -285,7 +284,7 @@ class ShortestSearch {
       if (!converged) solution.status = Status::not_converged;
     }
     solution.optimality = std::move(misfit.optimality), solution.n_iter = result.steps;
-    solution.cond = result.condition;
+    solution.method = Method::lsmr, solution.cond = result.condition;
     return solution;
   }
 

@@ -113,6 +113,11 @@ Compressed rewrite(const Compressed& x, Rows rows, const Indices& kept, const do
   return result;
 }
 
+bool is_plain(const Column& column) {
+  return column.dtype == Dtype::float64 && column.stride == sizeof(double) &&
+         reinterpret_cast<std::uintptr_t>(column.data) % alignof(double) == 0;
+}
+
 double typical_value(const Compressed& x, const Census& census, Index column) {
   const auto value = [&](int i) { return x.line(census.typical_rows[i])[column]; };
   const double a = value(0), b = value(1), c = value(2);
@@ -192,8 +197,7 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   for (Index j = 0; j < p; ++j) {
     column_squares[first + j] = sums[j].squares, products[first + j] = sums[j].sum;
   }
-  y = Matrix(rows.count, data.y.cols);
-  for (Index t = 0; t < y.cols; ++t) {
+  for (Index t = 0; t < data.y.cols; ++t) {
     const Index j = p + t;
     scale[j] = scale_for(std::max(moments.deviation[t], std::abs(moments.mean[t])));
     const double center = moments.mean[t] * scale[j], deviation = moments.deviation[t] * scale[j];
@@ -202,19 +206,24 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
     column_squares[first + j] = total * (square(deviation) + square(center - shift[j]));
     coordinates.precision[first + j] = precision_of(data.y.column(t).dtype);
   }
-  load_block(data.y, rows, y, scale + p, shift + p);
+  if (data.y.cols == 1 && present.empty() && scale[p] == 1 && shift[p] == 0 && is_plain(data.y.column(0))) {
+    y = as_column(reinterpret_cast<double*>(const_cast<char*>(data.y.column(0).data)), rows.count);
+  } else {
+    y = y_storage_ = Matrix(rows.count, data.y.cols);
+    load_block(data.y, rows, y, scale + p, shift + p);
+  }
 
   mean.resize(columns), norm.resize(columns);
-  sizes = column_sizes(coordinates, column_squares, products.data(), {});
   for (Index j = first; j < columns; ++j) {
     if (data.intercept) mean[j] = products[j] / total;
-    const bool constant = l2 == 0 && j < first + p && sizes[j].centred <= sizes[j].noise;
-    norm[j] = constant ? 0 : sizes[j].centred;
+    norm[j] = std::sqrt(std::max(column_squares[j] - total * square(mean[j]), 0.0));
   }
-  if (l2 == 0) return;
   penalty = RidgePenalty{l2}.diagonal(coordinates);
-  add_multiple(column_squares.data(), 1, penalty.data(), columns);
+  add_multiple(column_squares.data(), 1, penalty.data(), length(penalty));
   sizes = column_sizes(coordinates, column_squares, products.data(), penalty);
+  for (Index j = first; j < first + p && l2 == 0; ++j) {
+    if (norm[j] <= sizes[j].noise) norm[j] = 0;
+  }
 }
 
 Matrix WorkingProblem::restore_columns(View coefficients) const {

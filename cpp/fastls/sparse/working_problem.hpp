@@ -4,7 +4,7 @@
 /// column which lies far from 0, such as a timestamp. But such a column is nearly full, so it is shifted.
 #pragma once
 
-#include "fastls/solve/basis.hpp"
+#include "fastls/solve/factorization.hpp"
 #include "fastls/solve/ridge_penalty.hpp"
 #include "fastls/solve/solution.hpp"
 #include "fastls/sparse/sparse_matrix.hpp"
@@ -24,6 +24,7 @@ double scale_for(double size);
 struct WorkingProblem {
   /// `data` has everything but X. The census must have rows. Throws BadValue.
   WorkingProblem(const SparseMatrix& matrix, const Dataset& data, const Census& census, double l2);
+  WorkingProblem(const WorkingProblem&) = delete;
 
   Index rows() const { return x.lines; }
   Index features() const { return x.width; }
@@ -37,16 +38,20 @@ struct WorkingProblem {
   Matrix restore_columns(View coefficients) const;
 
   Compressed x;    // By rows; scaled and shifted, but not weighted.
-  Matrix y;        // The same.
+  View y;          // The same.
   Vector weights;  // Scaled. Empty if all are 1.
   Indices kept;    // The user's column for each feature.
   Index user_columns;
   Coordinates coordinates;
   // For each tile column:
-  Vector mean;     // What the shift left of it; 0 without an intercept.
-  Vector norm;     // Weighted and centred, without the penalty. 0 if it is constant, to its precision.
-  Vector penalty;  // Empty if there is none.
-  ColumnSizes sizes;
+  Vector mean;  // What the shift left of it; 0 without an intercept.
+  Vector norm;  // Weighted and centred, without the penalty. 0 if it is constant, to its precision.
+  Factorization unfactored;              // Only the next two.
+  Vector& penalty = unfactored.penalty;  // Empty if there is none.
+  ColumnSizes& sizes = unfactored.sizes;
+
+ private:
+  Matrix y_storage_;
 };
 
 }  // namespace fastls
