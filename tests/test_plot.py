@@ -128,6 +128,43 @@ def test_convergence_shows_the_history(ax, data, options, label):
     assert ax.get_ylabel() == label
 
 
+def test_fits_that_share_a_convergence_plot_are_told_apart(ax, data):
+    fastls.plot.convergence(fastls.solve(*data, method="gd", tol=0, max_iter=7), ax=ax)
+    fastls.plot.convergence(fastls.solve(*data, method="admm", l1=1, tol=0, max_iter=1), ax=ax)
+    assert legend_of(ax) == ["gd: 7 iterations", "admm: 1 iteration"]
+    assert "mean loss" in ax.get_ylabel()
+    assert "optimality" in ax.get_ylabel()
+
+
+@pytest.mark.parametrize("plot", ["fit", "residuals", "loss_surface"])
+@pytest.mark.parametrize("columns", [1, 3])
+def test_a_sparse_matrix_is_drawn_as_its_dense_copy(data, plot, columns):
+    X, y = data[0][:, :columns] * (data[0][:, :columns] > 2), data[1]
+    fit = fastls.solve(X, y, intercept=True)
+    dense, thin = (
+        getattr(fastls.plot, plot)(fit, each, y, ax=Figure().subplots()).lines[0].get_xydata()
+        for each in (X, pytest.importorskip("scipy.sparse").coo_array(X))
+    )
+    assert_allclose(thin, dense)
+
+
+@pytest.mark.parametrize("plot", ["fit", "residuals"])
+def test_a_legend_names_no_more_targets_than_there_are_colours(ax, rng, data, plot):
+    X, y = data[0], rng.standard_normal((40, 25))
+    assert len(legend_of(getattr(fastls.plot, plot)(fastls.solve(X, y), X, y, ax=ax))) == 10
+
+
+def test_an_array_takes_the_names_of_the_fit(ax, data):
+    X, y = data
+    fit = fastls.solve(pytest.importorskip("pandas").DataFrame(X, columns=["a", "b", "c"]), y)
+    assert fastls.plot.loss_surface(fit, X, y, over=("c", "a"), ax=ax).get_xlabel() == "coefficient of c"
+
+
+def test_one_split_has_no_band_in_the_legend(ax, data):
+    fastls.plot.cv(fastls.cv(*data, folds=[(np.arange(30), np.arange(30, 40))]), ax=ax)
+    assert not any("standard error" in text for text in legend_of(ax))
+
+
 @pytest.mark.parametrize(
     ("penalty", "values", "scale"), [("l1", [1, 9, 3], "log"), ("l2", [0, 9, 3], "symlog")]
 )

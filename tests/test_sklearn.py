@@ -36,12 +36,17 @@ ANY_TARGETS = [
     ("RidgeCV", {}),
     ("RidgeCV", {"alphas": [30, 0.1, 3], "store_cv_results": True, "fit_intercept": False}),
     ("RidgeCV", {"scoring": "neg_mean_absolute_error", "store_cv_results": True}),
+    ("RidgeCV", {"scoring": "r2"}),
+    ("RidgeCV", {"scoring": "neg_root_mean_squared_error"}),
+    ("RidgeCV", {"scoring": "explained_variance"}),
     ("RidgeCV", {"cv": 3}),
+    ("RidgeCV", {"cv": 3, "scoring": "explained_variance"}),
     ("RidgeCV", {"cv": SPLITS, "scoring": "neg_mean_squared_error"}),
 ]
 SEVERAL_TARGETS = [
     ("RidgeCV", {"alphas": [0.01, 1, 100], "alpha_per_target": True}),
     ("RidgeCV", {"scoring": "neg_mean_absolute_error", "alpha_per_target": True}),
+    ("RidgeCV", {"scoring": "explained_variance", "alpha_per_target": True}),
 ]
 
 
@@ -159,6 +164,42 @@ def test_a_constant_target_gives_zeros(rng, name):
     model = getattr(fastls.sklearn, name)(alphas=3).fit(rng.standard_normal((20, 3)), np.full(20, 5.0))
     assert_array_equal([*model.coef_, model.intercept_], [0, 0, 0, 5])
     assert_array_equal(model.alphas_, [1e-15] * 3)
+
+
+def test_errors_are_those_of_the_grid_when_no_positive_coefficient_helps(rng):
+    X = rng.standard_normal((20, 1))
+    y = -X[:, 0]
+    X[0], y[0] = 3, -30
+    y[1:] += 1.2 * X[1:, 0]
+    ours, theirs = pair("LassoCV", {"alphas": 3, "positive": True})
+    assert_same_model(ours.fit(X, y), theirs.fit(X, y), X)
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+def test_r2_of_a_constant_target_is_scikit_learns(rng, cv):
+    X = rng.standard_normal((24, 3))
+    y = np.column_stack([designs.response(rng, X), np.full(24, 2.0)])
+    ours, theirs = pair("RidgeCV", {"scoring": "r2", "cv": cv, "fit_intercept": False})
+    assert_same_model(ours.fit(X, y), theirs.fit(X, y), X)
+
+
+def test_ridge_cvs_splitter_and_scorer_get_the_users_frame(rng):
+    pd = pytest.importorskip("pandas")
+    X = pd.DataFrame(rng.standard_normal((30, 2)), pd.date_range("2020-01-20", periods=30), ["a", "b"])
+    y = X.a + rng.standard_normal(30)
+
+    class ByMonth(model_selection.LeaveOneGroupOut):
+        def split(self, X, y=None, groups=None):
+            return super().split(X, y, X.index.month)
+
+        def get_n_splits(self, X=None, y=None, groups=None):
+            return 2
+
+    def on_weekdays(model, X, y):
+        return -(y - model.predict(X))[X.index.dayofweek < 5].abs().mean()
+
+    ours, theirs = pair("RidgeCV", {"cv": ByMonth(), "scoring": on_weekdays})
+    assert_same_model(ours.fit(X, y), theirs.fit(X, y), X)
 
 
 @pytest.mark.parametrize("name", ["RidgeCV", "LassoCV"])

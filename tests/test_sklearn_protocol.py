@@ -114,6 +114,12 @@ def test_results_are_float32_only_for_float32(model, data, dtype, result):
     assert_allclose(found, expected, atol=1e-5 * np.abs(y).max())
 
 
+def test_dummies_beside_float32_keep_the_results_float32(model, data):
+    X, y = data
+    frame = pytest.importorskip("pandas").DataFrame({"a": X[:, 0].astype("f4"), "b": X[:, 1] > 0})
+    assert model.fit(frame, y).predict(frame).dtype == np.float32
+
+
 def test_predict_follows_attributes_that_the_user_sets():
     model = fastls.sklearn.LinearRegression()
     model.coef_, model.intercept_ = np.array([[1, 2], [3, 4]]), 10

@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 # matplotlib would take "$" for mathematics, or hand the text to LaTeX.
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _MAX_LENGTH = 40
+# As many as matplotlib has colours.
+MAX_NAMED = 10
 
 
 def labelled_axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
@@ -25,6 +27,7 @@ def labelled_axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
 
 
 def add_legend(ax: Axes, entries: Sequence[tuple[Artist, str]], loc: Any = "best", columns: int = 1) -> None:
+    entries = entries[:MAX_NAMED]
     # A label that starts with "_" would be left out, so the texts are filled in afterwards.
     legend = ax.legend(
         [artist for artist, _ in entries], [""] * len(entries), loc=loc, ncols=columns, fontsize="small"

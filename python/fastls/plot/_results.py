@@ -10,12 +10,11 @@ from .._arrays import Floats, Numbers
 from .._cv import CrossValidation
 from .._fit import Fit
 from .._path import Path
-from ._axes import add_legend, labelled_axes, name_of
+from ._axes import MAX_NAMED, add_legend, labelled_axes, name_of
 from ._sample import check_result
 
-# As many as matplotlib has colours.
-_MAX_NAMED = 10
 _MAX_MARKED = 40
+_BOTH = "mean loss of gd, optimality of the rest"
 
 
 def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
@@ -37,17 +36,20 @@ def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
             'Solve one problem with method="gd" or method="admm".'
         )
     descent = fit.method == "gd"
-    ax = labelled_axes(ax, "iteration", "mean loss" if descent else "optimality")
+    measure = "mean loss" if descent else "optimality"
+    # A loss and an optimality that share the axes must not pass for each other.
+    mixed = isinstance(ax, Axes) and ax.get_ylabel() in {"mean loss", "optimality", _BOTH} - {measure}
+    ax = labelled_axes(ax, "iteration", _BOTH if mixed else measure)
     # The loss is taken before a step, and the optimality after it.
     steps = np.arange(len(fit.history)) + (not descent)
-    lines = ax.plot(
-        steps, fit.history, marker="o" if len(steps) <= _MAX_MARKED else "", markersize=4, label=fit.method
-    )
+    lines = ax.plot(steps, fit.history, marker="o" if len(steps) <= _MAX_MARKED else "", markersize=4)
+    for target, (line, count) in enumerate(zip(lines, np.ravel(fit.n_iter), strict=True)):
+        whose = f"{fit.method}, y{target}" if len(lines) > 1 else fit.method
+        line.set_label(f"{whose}: {count} iteration{'s' * int(count != 1)}")
     if (fit.history > 0).any():
         ax.set_yscale("log")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if len(lines) > 1:
-        add_legend(ax, [(line, f"y{target}") for target, line in enumerate(lines[:_MAX_NAMED])])
+    add_legend(ax, list(zip(*ax.get_legend_handles_labels(), strict=True)), "upper right")
     return ax
 
 
@@ -69,14 +71,14 @@ def path(path: Path, *, ax: Axes | None = None) -> Axes:
     coef = path.coef.reshape(len(path), -1)[order]
     sizes = np.abs(coef).max(axis=0)
     ranked = np.argsort(-sizes, kind="stable")
-    rest = ranked[_MAX_NAMED:][sizes[ranked[_MAX_NAMED:]] > 0]
+    rest = ranked[MAX_NAMED:][sizes[ranked[MAX_NAMED:]] > 0]
     curves = [np.column_stack([penalties[order], coef[:, j]]) for j in rest]
     ax.add_collection(LineCollection(curves, colors="0.8", linewidths=0.7, zorder=1), autolim=False)
     ax.update_datalim([(penalties[0], coef.min(initial=0)), (penalties[0], coef.max(initial=0))])
     marker = "o" if len(path) == 1 else ""
     entries = [
         (ax.plot(penalties[order], coef[:, j], marker=marker)[0], name_of(path.names, j, "x"))
-        for j in ranked[:_MAX_NAMED]
+        for j in ranked[:MAX_NAMED]
     ]
     # Coefficients shrink towards the right, which leaves room above or below them.
     shrunk = coef[len(coef) * 2 // 3 :]
@@ -110,10 +112,12 @@ def cv(result: CrossValidation, *, ax: Axes | None = None) -> Axes:
         chosen = ax.axvline(penalties[index], color=color, linestyle="--", linewidth=1)
         choice = f"{ax.get_xlabel()} = {penalties[index]:.3g}"
         if len(errors) == 1:
-            entries = [(line, "mean"), (band, "± 1 standard error"), (chosen, f"chosen: {choice}")]
+            # One split has no standard error.
+            spread = [(band, "± 1 standard error")] if np.isfinite(se).any() else []
+            entries = [(line, "mean"), *spread, (chosen, f"chosen: {choice}")]
         else:
             entries.append((line, f"y{target}: {choice}"))
-    add_legend(ax, entries[:_MAX_NAMED])
+    add_legend(ax, entries)
     return ax
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from .._arrays import Floats
 from .._fit import Fit
 from .._problem import Operand, as_problem
+from .._sparse_arrays import is_sparse, shape_only
 from ._axes import name_of
 
 
@@ -16,6 +17,8 @@ class Sample:
     """`y` and `fitted` have a column for each target, and are NaN where a row has no X."""
 
     x: Operand
+    sparse: Any
+    """X by columns if it is sparse. `x` then has only its shape."""
     y: Floats
     fitted: Floats
     weights: Floats
@@ -26,6 +29,8 @@ class Sample:
         return self.x.shape[1] if len(self.x.shape) > 1 else 1
 
     def column(self, place: int) -> Floats:
+        if self.sparse is not None:
+            return np.asarray(self.sparse[:, [place]].toarray().ravel(), np.float64)
         table = self.x.table
         return np.asarray(
             table[place] if isinstance(table, tuple) else table.reshape(len(table), -1)[:, place], np.float64
@@ -42,7 +47,8 @@ def as_sample(fit: Fit, X: Any, y: Any, weights: Any = None) -> Sample:
             f"fit holds many fits (coef has shape {fit.coef.shape}), but a plot shows one. "
             "Solve for the group, window or member that you want to see."
         )
-    problem = as_problem(X, y, weights, False, "raise", fit.names)
+    sparse = X.reshape(X.shape[0], -1).tocsc() if is_sparse(X) else None
+    problem = as_problem(X if sparse is None else shape_only(X), y, weights, False, "raise", fit.names)
     problem.check_single()
     if not problem.rows:
         raise problem.no_rows_error()
@@ -62,7 +68,8 @@ def as_sample(fit: Fit, X: Any, y: Any, weights: Any = None) -> Sample:
     count = observed.shape[1]
     target_names = ["y"] if names is None and count == 1 else [name_of(names, t, "y") for t in range(count)]
     row_weights = np.ones(problem.rows) if problem.weights is None else problem.weights.astype(np.float64)
-    return Sample(problem.x, observed, fitted, row_weights, target_names)
+    x = problem.x if fit.names is None else Operand(problem.x.table, problem.x.shape, fit.names)
+    return Sample(x, sparse, observed, fitted, row_weights, target_names)
 
 
 def check_result(name: str, value: object, kind: type, maker: str) -> None:

@@ -5,6 +5,7 @@ import numpy as np
 from .. import _core
 from .._arrays import Floats
 from .._fit import Fit
+from ._estimator import predict_with
 from ._inputs import Features, Training
 
 
@@ -12,9 +13,7 @@ def duality_gap(fit: Fit, data: Training, l1: float, l2: float, positive: bool) 
     """For each target, in the units of scikit-learn's objective. Reads X twice."""
     rows, features = data.x.operand.shape
     coef = fit.coef.reshape(features, -1)
-    residuals = (
-        data.y - Fit._of({"coef": fit.coef, "intercept": fit.intercept}).predict(data.x.values)
-    ).reshape(rows, -1)
+    residuals = (data.y - predict_with(fit.coef, fit.intercept, data.x.values)).reshape(rows, -1)
     weighted = residuals if data.weights is None else residuals * data.weights[:, None]
     with np.errstate(all="ignore"):
         pull = 2 * (_transposed_product(data.x, weighted) - l2 * coef)

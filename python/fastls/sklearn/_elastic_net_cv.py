@@ -9,12 +9,11 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.validation import column_or_1d
 
 from .._arrays import Floats
-from .._cv import cv
+from .._cv import CrossValidation, cv
 from .._options import as_ratio
 from .._path import path
 from ._elastic_net import Sparsifier
-from ._inputs import Training
-from ._ridge import as_alphas
+from ._inputs import Training, as_alphas
 from ._routing import routed
 
 _LEAST_ALPHA = float(np.finfo(np.float64).resolution)
@@ -37,24 +36,13 @@ class PathSearch(Sparsifier):
             if not len(ratios):
                 raise ValueError("l1_ratio is empty. Pass at least one value.")
             folds, count = self._folds(data, splitting), self._count()
-            options = self._options(data)
             grids = self._given_grids(ratios) if count is None else self._default_grids(data, ratios, count)
-            searches = [
-                cv(
-                    data.x.values,
-                    data.y,
-                    folds=folds,
-                    l1=2 * ratio * totals,
-                    l2=(1 - ratio) * totals,
-                    **options,
-                    **self._stopping(),
-                )
-                for ratio, totals in zip(ratios, grids * data.total_weight, strict=True)
-            ]
+            searches = self._search(data, folds, ratios, grids)
+            if count is not None and grids[0, -1] < grids[0, 0] and not searches[0].path.coef.any():
+                # No penalty is small enough to matter, and the top of the grid was a stand-in.
+                grids[:] = _LEAST_ALPHA
+                searches = self._search(data, folds, ratios, grids)
 
-        if count is not None and grids[0, -1] < grids[0, 0] and not searches[0].path.coef.any():
-            # No penalty is small enough to matter, and the top of the grid was a stand-in.
-            grids[:] = _LEAST_ALPHA
         winner = int(np.argmin([search.mse[search.index] for search in searches]))
         search = searches[winner]
         self.alpha_ = grids[winner, search.index]
@@ -64,6 +52,13 @@ class PathSearch(Sparsifier):
             self.l1_ratio_ = ratios[winner]
         self._adopt_fit(search.best, data, search.path.l1[search.index], search.path.l2[search.index])
         return self
+
+    def _search(self, data: Training, folds: Any, ratios: Floats, grids: Floats) -> list[CrossValidation]:
+        options = self._options(data) | self._stopping()
+        return [
+            cv(data.x.values, data.y, folds=folds, l1=2 * ratio * totals, l2=(1 - ratio) * totals, **options)
+            for ratio, totals in zip(ratios, grids * data.total_weight, strict=True)
+        ]
 
     def _folds(self, data: Training, splitting: dict[str, Any]) -> Any:
         count = 5 if self.cv is None else self.cv

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _core
-from .._arrays import Numbers
+from .._arrays import Floats, Numbers
 from .._fit import Fit
 from .._methods import DEFAULT_TOL, ConvergenceWarning, warning_category
 from .._problem import Operand, explain_bad_value
@@ -41,10 +41,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         x = as_features(self, X, reset=False)
         # Users assign to these attributes, so no Fit is kept.
         coef = np.asarray(self.coef_).T
-        intercept = np.full(coef.shape[1:] or 1, self.intercept_, np.float64)
-        fit = Fit._of({"coef": coef, "intercept": intercept if coef.ndim > 1 else intercept[0]})
         try:
-            predictions = fit.predict(x.values)
+            predictions = predict_with(coef, self.intercept_, x.values)
         except ValueError as error:
             _reword(error, {"X": x.operand})
             raise
@@ -106,6 +104,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         parameters = inspect.signature(type(self)).parameters.values()
         defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
         super().__setstate__(defaults | values)
+
+
+def predict_with(coef: Numbers, intercept: Any, X: Any) -> Floats:
+    """`coef` has the shape (p,) or (p, k), and goes with X's columns by position."""
+    intercepts = np.full(coef.shape[1:] or 1, intercept, np.float64)
+    return Fit._of({"coef": coef, "intercept": intercepts if coef.ndim > 1 else intercepts[0]}).predict(X)
 
 
 def _reword(error: BaseException, operands: dict[str, Operand]) -> None:

@@ -24,7 +24,7 @@ class Features:
     operand: Operand
     """A sparse matrix has no table."""
     dtype: type[np.floating[Any]]
-    """Of results: as in scikit-learn, float32 if all of X is."""
+    """Of results: as in scikit-learn, float32 if that is the common type of X's columns."""
 
 
 @dataclass(slots=True)
@@ -39,24 +39,33 @@ class Training:
 
 def as_features(estimator: Any, X: Any, *, reset: bool) -> Features:
     """Record the count and the names of the columns with `reset`, and otherwise compare them."""
-    if _is_plain(X) and X.ndim == 2 and "feature_names_in_" not in vars(estimator):
+    if _is_plain_matrix(X) and "feature_names_in_" not in vars(estimator):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", X.shape[1]):
-            X = as_numbers("X", X)
-            return Features(X, Operand(X, X.shape), np.float32 if X.dtype == _FLOAT32 else np.float64)
+            return _of_matrix(X)
 
     if _is_dense_frame(X):
         operand = as_operand("X", X)
         _check_names(estimator, X, list(operand.names or ()), reset)
-        values = X if isinstance(operand.table, tuple) else operand.table
-    else:
-        unmasked = as_numbers("X", X) if isinstance(X, np.ma.MaskedArray) else X
-        values = validate_data(estimator, unmasked, reset=reset, accept_sparse=True, ensure_all_finite=False)
-        values = values if issparse(values) else as_numbers("X", values)
-        operand = Operand(() if issparse(values) else values, values.shape)
-    parts = operand.table if isinstance(operand.table, tuple) and operand.table else (values,)
-    return Features(values, operand, np.float32 if all(p.dtype == _FLOAT32 for p in parts) else np.float64)
+        if isinstance(operand.table, tuple):
+            return Features(X, operand, _precision(np.result_type(*{part.dtype for part in operand.table})))
+        return Features(operand.table, operand, _precision(operand.table.dtype))
+    unmasked = as_numbers("X", X) if isinstance(X, np.ma.MaskedArray) else X
+    return _of_matrix(
+        validate_data(estimator, unmasked, reset=reset, accept_sparse=True, ensure_all_finite=False)
+    )
+
+
+def _of_matrix(X: Any) -> Features:
+    if type(X) is not np.ndarray and issparse(X):
+        return Features(X, Operand((), X.shape), _precision(X.dtype))
+    X = as_numbers("X", X)
+    return Features(X, Operand(X, X.shape), _precision(X.dtype))
+
+
+def _precision(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    return np.float32 if dtype == _FLOAT32 else np.float64
 
 
 def as_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
@@ -84,16 +93,41 @@ def as_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     return Training(x, targets, weights, float(weights.sum()))
 
 
+def as_alphas(name: str, value: Any, *, zero_allowed: bool) -> Floats:
+    alphas = np.array(as_numbers(name, value), np.float64).ravel()
+    if not len(alphas):
+        raise ValueError(f"{name} is empty. Pass at least one penalty.")
+    valid = (alphas >= 0 if zero_allowed else alphas > 0) & (alphas < np.inf)
+    if not valid.all():
+        place = valid.argmin()
+        raise ValueError(
+            f"{name}[{place}] == {alphas[place]}, must be {'>=' if zero_allowed else '>'} 0.0 and finite."
+        )
+    return alphas
+
+
 def _check_names(estimator: Any, X: Any, names: list[Any], reset: bool) -> None:
     """scikit-learn's check takes longer than a small fit, so it gets only the unusual cases."""
     if reset and set(map(type, names)) == {str} and len(set(names)) == len(names):
         estimator.feature_names_in_, estimator.n_features_in_ = np.array(names, object), len(names)
     elif reset or list(getattr(estimator, "feature_names_in_", ())) != names:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
+        # Older releases of scikit-learn see no names in a newer polars frame.
+        if not reset and hasattr(estimator, "feature_names_in_") and set(map(type, names)) == {str}:
+            raise ValueError(
+                "X must have the feature names of the fit, in the same order. "
+                "Pass X[list(model.feature_names_in_)]."
+            )
 
 
 def _is_plain(value: Any) -> bool:
     return type(value) is np.ndarray and value.dtype.kind in "biuf" and value.size > 0
+
+
+def _is_plain_matrix(X: Any) -> bool:
+    if type(X) is np.ndarray:
+        return X.ndim == 2 and _is_plain(X)
+    return bool(issparse(X) and X.ndim == 2 and X.dtype.kind in "biuf" and 0 not in X.shape)
 
 
 def _is_dense_frame(X: Any) -> bool:

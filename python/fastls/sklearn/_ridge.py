@@ -5,11 +5,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn import linear_model
 
-from .._arrays import Floats, as_numbers
 from .._fit import Fit
 from .._solve import solve
 from ._estimator import Estimator
-from ._inputs import Training
+from ._inputs import Training, as_alphas
 
 
 class Ridge(Estimator, linear_model.Ridge):  # type: ignore[misc]
@@ -62,16 +61,3 @@ def solve_ridge(data: Training, alpha: Any, options: dict[str, Any]) -> Fit:
         fit = solve(data.x.values, data.y[:, chosen], l2=l2, **options)
         coef[:, chosen], intercept[chosen], n_iter[chosen] = fit.coef, fit.intercept, fit.n_iter
     return Fit._of(vars(fit) | {"coef": coef, "intercept": intercept, "n_iter": n_iter})
-
-
-def as_alphas(name: str, value: Any, *, zero_allowed: bool) -> Floats:
-    alphas = np.array(as_numbers(name, value), np.float64).ravel()
-    if not len(alphas):
-        raise ValueError(f"{name} is empty. Pass at least one penalty.")
-    valid = (alphas >= 0 if zero_allowed else alphas > 0) & (alphas < np.inf)
-    if not valid.all():
-        place = valid.argmin()
-        raise ValueError(
-            f"{name}[{place}] == {alphas[place]}, must be {'>=' if zero_allowed else '>'} 0.0 and finite."
-        )
-    return alphas

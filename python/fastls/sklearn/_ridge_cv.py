@@ -6,19 +6,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import get_scorer, r2_score
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, indexable
 
-from .._arrays import Floats
+from .._arrays import Floats, Numbers
 from .._cv import cv
 from .._fit import Fit
 from .._folds import LOO_WITH_RESIDUALS
-from .._path import path
-from ._estimator import Estimator
-from ._inputs import Training
-from ._ridge import Ridge, as_alphas, solve_ridge
+from .._path import Path, path
+from ._estimator import Estimator, predict_with
+from ._inputs import Training, as_alphas
+from ._ridge import Ridge, solve_ridge
 from ._routing import routed
+from ._scores import OF_SQUARES, is_usual, score_residuals, score_squares
 
 
 class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
@@ -46,99 +47,103 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
             scoring = routed(self, "scorer", "score", data.weights, params)
             self.__dict__.pop("cv_results_", None)
             if self.cv is None:
-                self._search_rows(data, alphas, scoring)
+                scores = self._score_rows(data, alphas, scoring)
             else:
-                self._search_folds(
-                    data, alphas, scoring, routed(self, "splitter", "split", data.weights, params)
-                )
+                splitting = routed(self, "splitter", "split", data.weights, params)
+                scores = self._score_folds(X, y, data, alphas, scoring, splitting)
+            self._choose(alphas, scores)
             fit = solve_ridge(data, self.alpha_, self._options(data))
         self._adopt(fit.coef, fit.intercept, data)
         return self
 
-    def _search_rows(self, data: Training, alphas: Floats, scoring: dict[str, Any]) -> None:
-        if len(data.y) == 1:
-            raise ValueError("Leave-one-out needs at least 2 rows, but X has n_samples=1. Use Ridge.")
-        apart = self.alpha_per_target and data.y.shape[1:] > (1,)
-        plain = self.scoring is None and data.weights is None and not self.store_cv_results
-        folds = "loo" if plain else LOO_WITH_RESIDUALS
-        search = cv(data.x.values, data.y, folds=folds, l2=alphas, **self._options(data))
-        scores = -search.mse.reshape(len(alphas), -1)
-        if search._loo_residuals is not None:
-            # As in `cv_results_`, the last axis is of alphas.
-            residuals = np.moveaxis(search._loo_residuals, 1, -1)
-            if self.scoring is None:
-                results = residuals**2 if data.weights is None else (residuals.T**2 * data.weights).T
-                scores = -results.mean(axis=0).T.reshape(scores.shape)
-            else:
-                results = data.y[..., None] - residuals
-                scores = self._score_predictions(results, data.y, apart, scoring)
-            if self.store_cv_results:
-                self.cv_results_ = np.ascontiguousarray(results, data.x.dtype)
-
-        if apart:
-            best = _first_best(scores)
-            self.alpha_, self.best_score_ = alphas[best], scores[best, np.arange(len(best))]
-        else:
-            self._choose(alphas, scores.mean(axis=1))
-
     def _choose(self, alphas: Floats, scores: Floats) -> None:
-        best = _first_best(scores)
-        self.alpha_, self.best_score_ = float(alphas[best]), scores[best]
+        """`scores` has a row for each alpha, and a column for each target or one for all."""
+        apart = self.alpha_per_target and scores.shape[1] > 1
+        scores = scores if apart else scores.mean(axis=1)
+        best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
+        self.alpha_ = alphas[best] if apart else float(alphas[best])
+        self.best_score_ = np.fmax.reduce(scores)
 
-    def _score_predictions(
-        self, predictions: Floats, y: Floats, apart: bool, scoring: dict[str, Any]
-    ) -> Floats:
-        """Return a row for each alpha, with a score for each target if they are `apart`."""
-        scorer, echo = get_scorer(self.scoring), Echo()
-        parts = [np.s_[:, target] for target in range(y.shape[1])] if apart else [np.s_[...]]
+    def _score_rows(self, data: Training, alphas: Floats, scoring: dict[str, Any]) -> Floats:
+        rows = len(data.y)
+        if rows == 1:
+            raise ValueError("Leave-one-out needs at least 2 rows, but X has n_samples=1. Use Ridge.")
+        name = self.scoring or "neg_mean_squared_error"
+        by_sums = name in OF_SQUARES and data.weights is None and not self.store_cv_results
+        folds = "loo" if by_sums else LOO_WITH_RESIDUALS
+        search = cv(data.x.values, data.y, folds=folds, l2=alphas, **self._options(data))
+        if search._loo_residuals is None:
+            return score_squares(name, search.mse.reshape(len(alphas), -1), data.y, None)
+
+        residuals = search._loo_residuals.reshape(rows, len(alphas), -1)
+        if self.store_cv_results:
+            self.cv_results_ = self._results(data, residuals)
+        if self.scoring is None:
+            # scikit-learn divides the weighted squares by the rows here, and by the weight in its scorers.
+            return score_residuals(name, residuals, data.y, data.weights) * (data.total_weight / rows)
+        if is_usual(name, scoring, rows):
+            return score_residuals(name, residuals, data.y, data.weights if scoring else None)
+        scorer, echo = get_scorer(name), Echo()
+        apart = self.alpha_per_target and data.y.ndim > 1
+        parts = [np.s_[:, target] for target in range(data.y.shape[1])] if apart else [np.s_[...]]
+        predictions = (data.y - each.reshape(data.y.shape) for each in residuals.swapaxes(0, 1))
         return np.array(
-            [
-                [scorer(echo, each[part], y[part], **scoring) for part in parts]
-                for each in np.moveaxis(predictions, -1, 0)
-            ]
+            [[scorer(echo, each[part], data.y[part], **scoring) for part in parts] for each in predictions]
         )
 
-    def _search_folds(
-        self, data: Training, alphas: Floats, scoring: dict[str, Any], splitting: dict[str, Any]
-    ) -> None:
-        for name in "store_cv_results", "alpha_per_target":
-            if getattr(self, name):
-                raise ValueError(f"cv!=None and {name}=True are incompatible. Leave one of them out.")
-        rows = len(data.y)
-        (X,) = indexable(data.x.values)
-        if not _takes_weights(self.scoring):
+    def _results(self, data: Training, residuals: Floats) -> Floats:
+        """Weighted squared errors or, for a scorer, predictions. The last axis is of alphas."""
+        if self.scoring is not None:
+            results = data.y.reshape(len(data.y), 1, -1) - residuals
+        else:
+            results = residuals**2 if data.weights is None else residuals**2 * data.weights[:, None, None]
+        return np.ascontiguousarray(results.swapaxes(1, 2), data.x.dtype).reshape(*data.y.shape, -1)
+
+    def _score_folds(
+        self,
+        X: Any,
+        y: Any,
+        data: Training,
+        alphas: Floats,
+        scoring: dict[str, Any],
+        splitting: dict[str, Any],
+    ) -> Floats:
+        """The splitter and the scorer get X and y as the user gave them, as in a grid search."""
+        for flag in "store_cv_results", "alpha_per_target":
+            if getattr(self, flag):
+                raise ValueError(f"cv!=None and {flag}=True are incompatible. Leave one of them out.")
+        rows, name = len(data.y), self.scoring or "r2"
+        X, y = indexable(X, y)
+        (values,) = indexable(data.x.values)
+        if scoring and not _takes_weights(name):
             scoring.pop("sample_weight", None)
         scores = []
-        for train, test in check_cv(self.cv).split(X, data.y, **splitting):
+        for train, test in check_cv(self.cv).split(X, y, **splitting):
             if data.weights is not None and not data.weights[test].any():
                 continue
             # Weights of 0 leave the other rows out, with no copy of X.
             times = np.bincount(np.arange(rows)[train], minlength=rows)
             weights = times if data.weights is None else times * data.weights
-            fits = path(X, data.y, l2=alphas, intercept=self.fit_intercept, weights=weights)
-            held_out = {name: _of_rows(value, test, rows) for name, value in scoring.items()}
-            X_test, y_test = _safe_indexing(X, test), data.y[test]
-            scores.append(
-                [
-                    self._score_fit(fit, alpha, data, X_test, y_test, held_out)
-                    for fit, alpha in zip(fits, alphas, strict=True)
-                ]
-            )
+            fits = path(values, data.y, l2=alphas, intercept=self.fit_intercept, weights=weights)
+            held_out = {key: _of_rows(value, test, rows) for key, value in scoring.items()}
+            if is_usual(name, scoring, len(observed := data.y[test])):
+                residuals = _residuals(fits, _safe_indexing(values, test), observed)
+                found = score_residuals(name, residuals, observed, held_out.get("sample_weight"))
+                scores.append(found.mean(axis=1))
+            else:
+                scorer, tested = get_scorer(name), (_safe_indexing(X, test), _safe_indexing(y, test))
+                models = (self._as_ridge(*each, data) for each in zip(fits, alphas, strict=True))
+                scores.append([scorer(model, *tested, **held_out) for model in models])
         if not scores:
             raise ValueError("cv gave no test rows that have weight. A generator can be used only once.")
-        self._choose(alphas, np.mean(scores, axis=0))
+        return np.asarray(np.mean(scores, axis=0)[:, None])
 
-    def _score_fit(
-        self, fit: Fit, alpha: float, data: Training, X: Any, y: Floats, scoring: dict[str, Any]
-    ) -> Any:
-        if self.scoring is None:
-            return r2_score(y, fit.predict(X), **scoring)
+    def _as_ridge(self, fit: Fit, alpha: float, data: Training) -> Ridge:
         model = Ridge(alpha, fit_intercept=self.fit_intercept)
         model._adopt(fit.coef, fit.intercept, data)
-        model.n_features_in_ = self.n_features_in_
-        if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
-            model.feature_names_in_ = self.feature_names_in_
-        return get_scorer(self.scoring)(model, X, y, **scoring)
+        for name in vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
+            setattr(model, name, getattr(self, name))
+        return model
 
 
 class Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -148,8 +153,11 @@ class Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return predictions
 
 
-def _first_best(scores: Floats) -> Any:
-    return np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
+def _residuals(fits: Path, X: Any, y: Numbers) -> Floats:
+    """Of shape (rows, penalties, targets), from one pass over X."""
+    coef = fits.coef.swapaxes(0, 1)
+    predictions = predict_with(coef.reshape(len(coef), -1), fits.intercept.ravel(), X)
+    return np.asarray(y.reshape(len(y), 1, -1) - predictions.reshape(len(y), len(fits), -1))
 
 
 def _of_rows(value: Any, chosen: Any, rows: int) -> Any:
@@ -158,5 +166,5 @@ def _of_rows(value: Any, chosen: Any, rows: int) -> Any:
 
 def _takes_weights(scoring: Any) -> bool:
     """A grid search leaves the weights out for a scorer that has no use for them."""
-    scorer = get_scorer(scoring or "r2")
+    scorer = get_scorer(scoring)
     return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters

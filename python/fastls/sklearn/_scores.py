@@ -1,0 +1,42 @@
+"""The usual scorers for all penalties at once: one call of scikit-learn's takes longer than a small fit."""
+
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Floats, Numbers
+
+OF_SQUARES = ("r2", "neg_mean_squared_error", "neg_root_mean_squared_error")
+_ABSOLUTE = "neg_mean_absolute_error"
+
+
+def is_usual(scoring: Any, metadata: dict[str, Any], rows: int) -> bool:
+    """A single row has no R^2, which is for scikit-learn to say."""
+    named = isinstance(scoring, str) and scoring in (*OF_SQUARES, _ABSOLUTE)
+    return named and metadata.keys() <= {"sample_weight"} and rows > 1
+
+
+def score_residuals(scoring: str, residuals: Floats, y: Numbers, weights: Floats | None) -> Floats:
+    """From the axes (rows, penalties, targets) to the last two."""
+    if scoring == _ABSOLUTE:
+        return -_mean(np.abs(residuals), weights)
+    return score_squares(scoring, _mean(residuals**2, weights), y, weights)
+
+
+def score_squares(scoring: str, mse: Floats, y: Numbers, weights: Floats | None) -> Floats:
+    """`mse` has the axes (penalties, targets), and so has the result."""
+    if scoring != "r2":
+        return -mse if scoring == "neg_mean_squared_error" else -np.sqrt(mse)
+    columns = y.reshape(len(y), -1).astype(np.float64, copy=False)
+    # The shift leaves a constant target no variance from rounding.
+    columns = columns - columns[0 if weights is None else weights.argmax()]
+    variance = _mean((columns - _mean(columns, weights)) ** 2, weights)
+    with np.errstate(all="ignore"):
+        return np.where(variance > 0, 1 - mse / variance, mse == 0)
+
+
+def _mean(values: Floats, weights: Floats | None) -> Floats:
+    # A BLAS product would leave its threads spinning beside ours.
+    if weights is None:
+        return np.asarray(np.einsum("i...->...", values) / len(values))
+    return np.asarray(np.einsum("i,i...->...", weights, values) / weights.sum())
