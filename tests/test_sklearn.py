@@ -195,10 +195,10 @@ def test_ridge_cvs_splitter_and_scorer_get_the_users_frame(rng):
         def get_n_splits(self, X=None, y=None, groups=None):
             return 2
 
-    def on_weekdays(model, X, y):
-        return -(y - model.predict(X))[X.index.dayofweek < 5].abs().mean()
+    def on_odd_days(model, X, y):
+        return -(y - model.predict(X))[X.index.day % 2 == 1].abs().mean()
 
-    ours, theirs = pair("RidgeCV", {"cv": ByMonth(), "scoring": on_weekdays})
+    ours, theirs = pair("RidgeCV", {"cv": ByMonth(), "scoring": on_odd_days})
     assert_same_model(ours.fit(X, y), theirs.fit(X, y), X)
 
 
