@@ -3,6 +3,7 @@
 import copy
 import pickle
 import pickletools
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -117,6 +118,50 @@ def test_frames_are_matched_by_name(rng, data, frame):
         stream.update(frame({"a": [1], "b": [1], "d": [1]}), y[:1])
     with pytest.raises(ValueError, match=r"adds \['d'\]"):
         stream.update(frame({"a": [1], "b": [1], "c": [1], "d": [1]}), y[:1])
+
+
+def test_options_in_a_series_are_matched_by_name(data):
+    X, y = pd.DataFrame(data[0], columns=[*"abc"]), data[1]
+    values = pd.Series({"c": 0.0, "a": 0.1, "b": 50.0})
+    for options in {"bounds": (-values, values)}, {"l2": 9.0, "penalty_factor": values}:
+        found = fastls.Accumulator().update(X, y).solve(**options)
+        assert_same_fit(found, fastls.solve(X, y, **options), X, 1e-9)
+
+
+def test_a_row_given_flat_is_told_how_to_pass_it(data):
+    for target in data[1][0], data[1][:1]:
+        with pytest.raises(ValueError, match=r"update\(\[x\], \[y\]\)"):
+            fastls.Accumulator().update(data[0][0], target)
+
+
+def test_rows_that_wait_for_a_merge_count_everywhere_and_take_bounded_memory(rng):
+    X = correlated(rng, 3000, 30)
+    y, stream, held = response(rng, X), fastls.Accumulator(), []
+    tracemalloc.start()
+    for row in range(len(X)):
+        stream.update(X[row, None], y[row, None])
+        held.append(tracemalloc.get_traced_memory()[0] - 40 * row)
+    tracemalloc.stop()
+    assert max(held[1500:]) < 1.2 * max(held[:1500])
+    for twin in stream, pickle.loads(pickle.dumps(stream)), fastls.Accumulator().merge(stream):
+        assert_same_fit(twin.solve(), fastls.solve(X, y), X, 1e-12)
+
+
+@pytest.mark.parametrize("step", ["summarise", "merge_pieces"])
+def test_an_interrupt_leaves_the_state_as_it_was(data, monkeypatch, step):
+    weights = np.resize([1, 1e12], 40)
+    stream = fastls.Accumulator().update(*data, weights)
+    before, native = pickle.dumps(stream), getattr(fastls._core, step)
+    # The first band is merged, and the second is not.
+    calls = iter([native] if step == "merge_pieces" else [])
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(fastls._core, step, lambda *arguments: next(calls, interrupt)(*arguments))
+        stream.update(*data, weights)
+    assert pickle.dumps(stream) == before
 
 
 def test_updates_from_many_threads_all_count(rng):

@@ -1,11 +1,14 @@
 """`solve` and `path` on Dask collections, with the local schedulers."""
 
+from itertools import pairwise
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 import fastls
 from designs import correlated, response
@@ -93,6 +96,52 @@ def test_penalties_and_bounds_work(data, options):
     assert_same_fit(
         fastls.solve(unknown(X, 60), unknown(y, 60), **options), fastls.solve(X, y, **options), X, 1e-8
     )
+
+
+def test_options_in_a_series_are_matched_by_name(table):
+    frame, limits = dd.from_pandas(table, npartitions=3), pd.Series({"d": 9.0, "b": 0.0, "a": 5.0})
+    for call in fastls.solve, fastls.path:
+        found = call(frame[["a", "b"]], frame.y, bounds=(-limits, limits))
+        expected = call(table[["a", "b"]], table.y, bounds=(-limits, limits))
+        np.testing.assert_allclose(found.coef, expected.coef, atol=1e-9)
+
+
+@pytest.mark.parametrize("method", ["disk", "p2p"])
+def test_arrays_that_dask_would_shuffle_apart_are_refused(table, method):
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        frame = dd.from_pandas(table, npartitions=4)
+        for mixed in frame.shuffle("w"), frame[["a", "w"]].merge(frame[["y", "w"]], on="w"):
+            X = mixed[["a"]]
+            for pair in (X.values, mixed.y.values), (X.values, mixed.y), (X, mixed.y.values):
+                with pytest.raises(ValueError, match="rows would not correspond"):
+                    fastls.solve(*pair)
+
+
+def test_what_is_shuffled_once_is_fitted(table):
+    frame, expected = dd.from_pandas(table, npartitions=4), fastls.solve(table.a, table.y)
+    mixed = frame[["a", "w"]].merge(frame[["y", "w"]], on="w")
+    both, kept = mixed[["a", "y"]].values, mixed.persist()
+    for X, y in (mixed.a, mixed.y), (both[:, 0], both[:, 1]), (kept.a.values, kept.y.values):
+        assert_same_fit(fastls.solve(X, y), expected, table.a, 1e-13)
+
+
+def test_partitions_of_one_length_at_other_rows_are_not_paired(table):
+    def cut(value, ends):
+        return dd.from_map(lambda rows: value.iloc[rows], [slice(*pair) for pair in pairwise(ends)])
+
+    X, y = cut(table[["a"]], [0, 1, *range(11, 200, 10), 200]), cut(table.y, [*range(0, 200, 10), 199, 200])
+    with dask.config.set(scheduler="synchronous"):
+        assert_same_fit(fastls.solve(X, y), fastls.solve(table[["a"]], table.y), table[["a"]], 1e-13)
+
+
+def test_chunks_that_are_not_as_declared_raise(data):
+    X, y = da.from_array(data[0], (50, 4)), da.from_array(data[1], 50)
+    with pytest.raises(ValueError, match="chunk of X has 100 rows where Dask expects 50"):
+        fastls.solve(X.map_blocks(lambda block: np.vstack([block, block])), y)
+    with pytest.raises(TypeError, match="sparse chunks"):
+        fastls.solve(X.map_blocks(csr_array), y)
+    with pytest.raises(ValueError, match=r"y has shape \(\)"):
+        fastls.solve(X, dd.from_dask_array(y).sum())
 
 
 def test_classical_errors_work(table):

@@ -71,8 +71,9 @@ py::dict summary_path(const py::tuple& summary, bool intercept, const py::dict& 
 py::dict solve_summary(const py::tuple& summary, bool intercept, const py::dict& settings, bool flat) {
   const Pieces pieces = pieces_from(summary);
   const Options options = options_from(settings);
-  return fields_of(
-      run_released(entries_of(pieces.bands), [&] { return solve_pooled(pieces, intercept, options); }), flat);
+  // Iterations can be many however small the summary.
+  const double entries = options.is_iterative() ? infinity : entries_of(pieces.bands);
+  return fields_of(run_released(entries, [&] { return solve_pooled(pieces, intercept, options); }), flat);
 }
 
 /// Keeps the arrays that it reads alive.
@@ -85,13 +86,21 @@ class FactoredArrays {
 
   Index nobs() const { return factored_.nobs(); }
 
-  py::dict solve(py::handle y, bool flat) const {
-    const TableArgument targets(y);
-    if ((*targets).rows != (*design_).x.rows || nobs() == 0) throw py::value_error("arrays differ in rows");
-    return fields_of(run_released(entries(), [&] { return factored_.solve(*targets); }), flat);
+  py::dict solve(py::handle y, bool flat) const { return fit(*TableArgument(y), flat); }
+
+  py::object solve_plain(py::handle y) const {
+    const std::optional<Table> targets = try_table(y);
+    if (!targets || targets->rows != (*design_).x.rows) return py::none();
+    return fit(*targets, py::reinterpret_borrow<py::array>(y).ndim() == 1);
   }
 
  private:
+  py::dict fit(const Table& y, bool flat) const {
+    if (y.rows != (*design_).x.rows || nobs() == 0) throw py::value_error("arrays differ in rows");
+    return fields_of(run_released(entries() + double(y.rows) * y.cols, [&] { return factored_.solve(y); }),
+                     flat);
+  }
+
   double entries() const { return bindings::entries_of(*design_); }
 
   py::tuple arrays_;
@@ -109,6 +118,7 @@ void bind_stream(py::module_& module) {
   py::class_<FactoredArrays>(module, "Factored", py::module_local())
       .def(py::init<py::object, py::object, bool, double, py::object>())
       .def_property_readonly("nobs", &FactoredArrays::nobs)
+      .def("solve_plain", &FactoredArrays::solve_plain)
       .def("solve", &FactoredArrays::solve);
 }
 

@@ -3,6 +3,7 @@
 import threading
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
@@ -80,8 +81,13 @@ class Accumulator:
 
     def _update(self, X: Any, y: Any, weights: Any = None, *, first_row: int = 0, place: str = "") -> Self:
         """An error counts rows from `first_row`, or says that it counts them within `place`."""
-        problem = as_problem(X, y, weights, self._intercept, "raise")
-        problem.check_single()
+        try:
+            problem = as_problem(X, y, weights, self._intercept, "raise")
+            problem.check_single()
+        except ValueError as misshapen:
+            if len(getattr(X, "shape", ())) == 1 and (np.isscalar(y) or getattr(y, "shape", ()) == (1,)):
+                misshapen.add_note("A 1-D X counts as one column. Pass a single row as update([x], [y]).")
+            raise
         x = problem.x
         targets, target_names = (None, None) if problem.flat else (problem.y.shape[1], problem.y.names)
         columns = Columns(problem.features, targets, x.names, target_names)
@@ -129,11 +135,9 @@ class Accumulator:
 
         The time does not depend on the number of rows, and more can be taken afterwards.
         """
-        columns = self._rows().columns
-        options = summary_options(
-            columns.features,
-            columns.targets,
+        return self._fit(
             cov,
+            stacklevel=4,
             l1=l1,
             l2=l2,
             penalty_factor=penalty_factor,
@@ -143,7 +147,6 @@ class Accumulator:
             max_iter=max_iter,
             init=init,
         )
-        return self._fit(options, cov, stacklevel=4)
 
     def _add(self, columns: Columns, pieces: list[Piece], nobs: int) -> Self:
         with self._lock:
@@ -157,8 +160,9 @@ class Accumulator:
             raise ValueError(f"There are no rows to fit: {cause}.")
         return summary
 
-    def _fit(self, options: dict[str, Any], cov: Any, stacklevel: int) -> Fit:
+    def _fit(self, cov: Any, stacklevel: int, **settings: Any) -> Fit:
         summary = self._rows()
+        options = summary_options(summary.columns, cov, settings)
         flat = summary.columns.targets is None
         fields = _core.solve_summary(summary.native(), self._intercept, options, flat)
         fields["names"] = summary.columns.names
@@ -182,9 +186,9 @@ class Accumulator:
             self._summary = Summary.from_stored(state["summary"])
 
 
-def summary_options(features: int, targets: int | None, cov: object, **settings: Any) -> dict[str, Any]:
+def summary_options(columns: Columns, cov: object, settings: dict[str, Any]) -> dict[str, Any]:
     """Check the options of a fit that cannot read the rows again."""
-    options = as_options(features, targets, **settings)
+    options = as_options(columns.features, columns.targets, names=columns.names, **settings)
     if cov is not None:
         if not isinstance(cov, str) or cov != "classical":
             raise ValueError(

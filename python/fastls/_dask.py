@@ -16,8 +16,7 @@ def solve_dask(
 ) -> Fit:
     """`settings` are the keywords of `as_options`."""
     total = _accumulate(X, y, weights, intercept, by, missing, cov, settings)
-    columns = total._rows().columns
-    return total._fit(summary_options(columns.features, columns.targets, cov, **settings), cov, stacklevel=5)
+    return total._fit(cov, stacklevel=5, **settings)
 
 
 def dask_source(
@@ -45,9 +44,9 @@ def _accumulate(
 ) -> Accumulator:
     """Check all that can be checked before any chunk is computed."""
     _refuse_others(missing, by, settings)
-    features, targets = columns_of(X, y, weights)
-    if not math.isnan(features + (targets or 0)):
-        summary_options(features, targets, cov, **settings)
+    columns = columns_of(X, y, weights)
+    if not math.isnan(columns.features + columns.target_count):
+        summary_options(columns, cov, settings)
     return Accumulator(intercept).update(X, y, weights)
 
 

@@ -3,8 +3,11 @@
 import math
 from typing import Any
 
-from ._pieces import check_width
+import numpy as np
+
+from ._pieces import Columns, check_width
 from ._problem import as_operand
+from ._sparse_arrays import is_sparse
 
 
 def is_dask(value: object) -> bool:
@@ -17,14 +20,17 @@ def is_dask_frame(value: object) -> bool:
     return is_dask(value) and hasattr(type(value), "divisions")
 
 
-def columns_of(X: Any, y: Any, weights: Any) -> tuple[Any, Any]:
-    """Check the shapes, and return the numbers of features and of targets (None for a 1-D y)."""
+def columns_of(X: Any, y: Any, weights: Any) -> Columns:
+    """Check the shapes. A number of columns that Dask does not know is NaN."""
     x_shape, y_shape = shape_of("X", X), shape_of("y", y)
     if weights is not None and len(shape := shape_of("weights", weights)) != 1:
         raise ValueError(f"weights has shape {shape}. Pass one weight per row.")
     features = x_shape[1] if len(x_shape) == 2 else 1
     check_width(features)
-    return features, y_shape[1] if len(y_shape) == 2 else None
+    names = None
+    if is_dask_frame(X):
+        names = tuple(X.columns) if X.ndim == 2 else None if X.name is None else (X.name,)
+    return Columns(features, y_shape[1] if len(y_shape) == 2 else None, names, None)
 
 
 def shape_of(name: str, value: Any) -> tuple[Any, ...]:
@@ -33,8 +39,13 @@ def shape_of(name: str, value: Any) -> tuple[Any, ...]:
     if not is_dask(value):
         shape = as_operand(name, value).shape
     elif is_dask_frame(value):
-        shape = (math.nan, len(value.columns)) if value.ndim == 2 else (math.nan,)
+        shape = (math.nan, len(value.columns))[: np.ndim(value._meta)]
     elif hasattr(type(value), "numblocks"):
+        if is_sparse(value._meta):
+            raise TypeError(
+                f"{name} has sparse chunks, but a Dask array must have dense ones. "
+                f"Pass {name}.map_blocks(lambda chunk: chunk.toarray())."
+            )
         shape = value.shape
     else:
         raise TypeError(

@@ -25,6 +25,9 @@ from ._runtime import threads
 
 # A merge is as a rule shorter than a task's overhead, so a wide tree is the quicker.
 _FAN_IN = 16
+_NAMES = "X", "y", "weights"
+# The tasks of the shuffles that put a partition's rows in the order of their arrival.
+_UNORDERED = "diskshuffle", "p2pshuffle", "hashjoinp2p"
 
 Call = tuple[Any, ...]
 """A function and its arguments."""
@@ -59,10 +62,12 @@ class Chunked:
     def is_measured(self) -> bool:
         return not math.isnan(sum(self.lengths))
 
-    def part(self, index: int, rows: slice) -> tuple[Any, slice | None]:
+    def part(self, name: str, index: int, rows: slice) -> Any:
         """Return what a task is given for these rows of a chunk. Data in memory is cut before it is sent."""
-        chunk = self.chunks[index]
-        return (TaskRef(chunk.key), rows) if self.is_lazy else (_cut(chunk, rows), None)
+        chunk, length = self.chunks[index], self.lengths[index]
+        if self.is_lazy:
+            return Task(None, _cut, TaskRef(chunk.key), rows, length, name)
+        return _cut(chunk, rows, length, name)
 
 
 def accumulate(X: Any, y: Any, weights: Any, intercept: bool) -> Any:
@@ -72,6 +77,7 @@ def accumulate(X: Any, y: Any, weights: Any, intercept: bool) -> Any:
     if all(is_dask_frame(value) and value.divisions == X.divisions for value in values):
         with suppress(Misaligned):
             return _from_partitions(values, intercept)
+    _check_shuffles(values)
     arguments = [Chunked.of(value) for value in _as_whole_rows(values)]
     if not all(argument.is_measured for argument in arguments):
         if all(
@@ -96,6 +102,26 @@ def _from_partitions(frames: list[Any], intercept: bool) -> Any:
     )
     chunks = parts.to_delayed()
     return _reduce([Chunked(chunks, [])], _calls_on_groups(_merge, [chunk.key for chunk in chunks]), _merge)
+
+
+def _check_shuffles(values: list[Any]) -> None:
+    """A frame's `.values` gets a shuffle of its own, and has no index to show that its rows moved."""
+    graphs = [value.__dask_graph__() for value in values if is_dask(value) and not is_dask_frame(value)]
+    if not graphs or not (shuffles := [found for graph in graphs if (found := _shuffles_in(graph))]):
+        return
+    frames = [value.to_delayed(optimize_graph=False)[0] for value in values if is_dask_frame(value)]
+    shuffles += [found for frame in frames if (found := _shuffles_in(frame.__dask_graph__()))]
+    if len(set(shuffles)) > 1:
+        raise ValueError(
+            "X, y and weights come from a merge or shuffle that Dask would run apart for each, so their rows "
+            "would not correspond. Pass the frame's columns themselves, not their values as arrays, or "
+            "persist() the frame first."
+        )
+
+
+def _shuffles_in(graph: Any) -> frozenset[str]:
+    names = {key[0] for key in graph if isinstance(key, tuple)}
+    return frozenset(name for name in names if str(name).startswith(_UNORDERED))
 
 
 def _as_whole_rows(values: list[Any]) -> list[Any]:
@@ -142,17 +168,17 @@ def _paired_calls(arguments: list[Chunked], intercept: bool) -> list[Call]:
 def _aligned_calls(arguments: list[Chunked], intercept: bool) -> list[Call]:
     """Return one for each run of rows that lies within a chunk of every argument."""
     starts = [np.cumsum([0, *argument.lengths]).tolist() for argument in arguments]
-    for name, own in zip(("y", "weights"), starts[1:], strict=False):
+    for name, own in zip(_NAMES[1:], starts[1:], strict=False):
         if own[-1] != starts[0][-1]:
             raise ValueError(
                 f"X has {starts[0][-1]} rows and {name} has {own[-1]}, but they need the same number."
             )
     calls = []
     for first, end in pairwise(sorted(set().union(*starts))):
-        parts: list[Any] = []
-        for argument, own in zip(arguments, starts, strict=True):
+        parts = []
+        for name, argument, own in zip(_NAMES, arguments, starts, strict=False):
             index = bisect_right(own, first) - 1
-            parts += argument.part(index, slice(first - own[index], end - own[index]))
+            parts.append(argument.part(name, index, slice(first - own[index], end - own[index])))
         calls.append((_summarise_run, intercept, first, *parts))
     return calls or [(Accumulator, intercept)]
 
@@ -179,18 +205,24 @@ def _reduce(arguments: list[Chunked], calls: list[Call], combine: Callable[..., 
     return Delayed(keys[0], graph, layer=name).compute()  # type: ignore[no-untyped-call]
 
 
-def _cut(chunk: Any, rows: slice | None) -> Any:
-    return chunk if rows is None else getattr(chunk, "iloc", chunk)[rows]
+def _cut(chunk: Any, rows: slice, length: int, name: str) -> Any:
+    if len(chunk) != length:
+        raise ValueError(
+            f"A chunk of {name} has {len(chunk)} rows where Dask expects {length}. After a map_blocks that "
+            "changes the rows, call compute_chunk_sizes(); if they change at random, persist()."
+        )
+    return getattr(chunk, "iloc", chunk)[rows]
 
 
 # The scheduler runs a task on each core already, so every task keeps to its own thread.
 def _summarise_run(intercept: bool, first_row: int, *parts: Any) -> Accumulator:
     with threads(1):
-        return Accumulator(intercept)._update(*map(_cut, parts[::2], parts[1::2]), first_row=first_row)
+        return Accumulator(intercept)._update(*parts, first_row=first_row)
 
 
 def _summarise_pair(intercept: bool, place: str, *chunks: Any) -> Accumulator:
-    if len({len(chunk) for chunk in chunks}) > 1:
+    indexes = [index for index in map(index_of, chunks) if index is not None]
+    if len(set(map(len, chunks))) > 1 or not all(index.equals(indexes[0]) for index in indexes[1:]):
         raise Misaligned(f"The arguments differ in the rows of {place}; fastls will count them all.")
     with threads(1):
         return Accumulator(intercept)._update(*chunks, place=place)

@@ -84,13 +84,15 @@ class Factor:
     def solve(self, y: ArrayLike) -> Fit:
         """Fit y, of shape (n,), or (n, k) for k targets."""
         design = self._design
-        problem = Problem(design.x, as_operand("y", y), None, design.intercept, False, design.indexed)
-        problem.check_single()
-        problem.check_index("y", y)
         try:
-            fields = self._factored.solve(problem.y.table, problem.flat)
+            # A small fit takes less time than checking y would.
+            if (fields := self._factored.solve_plain(y)) is None:
+                problem = Problem(design.x, as_operand("y", y), None, design.intercept, False, design.indexed)
+                problem.check_single()
+                problem.check_index("y", y)
+                fields = self._factored.solve(problem.y.table, problem.flat)
         except _core.BadValue as bad:
-            raise explain_bad_value(bad, problem.y, _NAN_ADVICE) from None
+            raise explain_bad_value(bad, as_operand("y", y), _NAN_ADVICE) from None
         fields["names"] = design.x.names
         return Fit._of(fields)
 

@@ -11,12 +11,13 @@ from ._arrays import Floats
 Names: TypeAlias = tuple[object, ...] | None
 Piece: TypeAlias = tuple[float, Floats]
 """A weight scale, and an array with the columns [ones | X | y]: scales, shifts, precisions, then rows."""
-Tiers: TypeAlias = tuple[tuple[Piece, int], ...]
-"""Pieces of one band of weights, each with the number that were merged into it."""
 
+_HEADER_ROWS = 3
 # Each merge rounds a triangle anew, and a million in a row would make a dependent column look
 # independent. So a triangle that has taken this many is itself merged into one of the next tier.
-_MERGES_PER_TIER = 256
+_MERGES_PER_TIER = 128
+# A merge sweeps the whole triangle, however few rows it brings, so short pieces wait for company.
+_MAX_WAITING_ROWS = 256
 # A triangle this wide takes 2 GB, and a merge holds several.
 _MAX_COLUMNS = 16_000
 
@@ -79,10 +80,32 @@ def _match(argument: str, count: int, names: Names, other_count: int, other_name
 
 
 @dataclass(slots=True)
+class Tier:
+    """The pieces of one band of weights: a triangle, those that wait to join it, and the tiers above."""
+
+    pieces: tuple[Piece, ...]
+    above: "Tier | None" = None
+    merges: int = 1
+    waiting_rows: int = 0
+
+    def plus(self, piece: Piece, targets: int) -> "Tier":
+        pieces, (height, width) = (*self.pieces, piece), piece[1].shape
+        rows = self.waiting_rows + height - _HEADER_ROWS
+        if rows < min(width // 2, _MAX_WAITING_ROWS):
+            return Tier(pieces, self.above, self.merges, rows)
+        if self.merges < _MERGES_PER_TIER:
+            return Tier((_core.merge_pieces(pieces, targets),), self.above, self.merges + 1)
+        return Tier((piece,), _fold(self.above, _merged(self.pieces, targets), targets))
+
+    def all_pieces(self) -> tuple[Piece, ...]:
+        return self.pieces if self.above is None else self.above.all_pieces() + self.pieces
+
+
+@dataclass(slots=True)
 class Summary:
     columns: Columns
     nobs: int = 0
-    bands: dict[float, Tiers] = field(default_factory=dict)
+    bands: dict[float, Tier] = field(default_factory=dict)
 
     def plus(self, columns: Columns, pieces: list[Piece], nobs: int) -> "Summary":
         """Return the summary with more rows, whose columns are matched to ours by name."""
@@ -97,14 +120,13 @@ class Summary:
             )
         bands = self.bands.copy()
         for piece in pieces:
-            bands[piece[0]] = _fold(bands.get(piece[0], ()), piece, own.target_count)
+            bands[piece[0]] = _fold(bands.get(piece[0]), piece, own.target_count)
         return Summary(own, self.nobs + nobs, bands)
 
     def pieces(self) -> list[Piece]:
         """Return one for each band, the heaviest first."""
-        bands = ([piece for piece, _ in reversed(self.bands[key])] for key in sorted(self.bands))
         targets = self.columns.target_count
-        return [band[0] if len(band) == 1 else _core.merge_pieces(band, targets) for band in bands]
+        return [_merged(self.bands[key].all_pieces(), targets) for key in sorted(self.bands)]
 
     def native(self) -> tuple[list[Piece], int, int]:
         """Return the argument with which a native call takes a summary."""
@@ -134,10 +156,9 @@ class Summary:
         return cls(columns).plus(columns, pieces, stored["nobs"])
 
 
-def _fold(tiers: Tiers, piece: Piece, targets: int) -> Tiers:
-    if not tiers:
-        return ((piece, 1),)
-    held, count = tiers[0]
-    if count == _MERGES_PER_TIER:
-        return ((piece, 1), *_fold(tiers[1:], held, targets))
-    return ((_core.merge_pieces((held, piece), targets), count + 1), *tiers[1:])
+def _fold(tier: Tier | None, piece: Piece, targets: int) -> Tier:
+    return Tier((piece,)) if tier is None else tier.plus(piece, targets)
+
+
+def _merged(pieces: tuple[Piece, ...], targets: int) -> Piece:
+    return pieces[0] if len(pieces) == 1 else _core.merge_pieces(pieces, targets)

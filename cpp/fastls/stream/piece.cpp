@@ -69,6 +69,22 @@ void absorb_columns(Triangle& triangle, View lower) {
   }
 }
 
+void convert(const Coordinates& coordinates, const Piece& piece, View lower) {
+  const Index columns = coordinates.columns(), skipped = piece.lower.rows - columns;
+  const double root = weight_root(coordinates, piece);
+  Vector factors(columns), moves(columns);
+  for (Index j = 0; j < columns; ++j) {
+    const double ratio = coordinates.scale[j] / piece.coordinates.scale[skipped + j];
+    factors[j] = ratio * root;
+    moves[j] = (piece.coordinates.shift[skipped + j] * ratio - coordinates.shift[j]) * root;
+  }
+  for (Index i = 0; i < lower.cols; ++i) {
+    const double *row = piece.lower.column(i), one = row[0];
+    double* converted = lower.column(i);
+    for (Index j = 0; j < columns; ++j) converted[j] = row[skipped + j] * factors[j] + one * moves[j];
+  }
+}
+
 }  // namespace
 
 double scale_for_size(double size) {
@@ -90,20 +106,8 @@ Vector column_magnitudes(const Piece& piece) {
 }
 
 Matrix lower_in(const Coordinates& coordinates, const Piece& piece) {
-  const Index columns = coordinates.columns(), skipped = piece.lower.rows - columns;
-  const double root = weight_root(coordinates, piece);
-  Vector factors(columns), moves(columns);
-  for (Index j = 0; j < columns; ++j) {
-    const double ratio = coordinates.scale[j] / piece.coordinates.scale[skipped + j];
-    factors[j] = ratio * root;
-    moves[j] = (piece.coordinates.shift[skipped + j] * ratio - coordinates.shift[j]) * root;
-  }
-  Matrix lower(columns, piece.lower.cols);
-  for (Index i = 0; i < lower.cols; ++i) {
-    const double *row = piece.lower.column(i), one = row[0];
-    double* converted = lower.column(i);
-    for (Index j = 0; j < columns; ++j) converted[j] = row[skipped + j] * factors[j] + one * moves[j];
-  }
+  Matrix lower(coordinates.columns(), piece.lower.cols);
+  convert(coordinates, piece, lower);
   return lower;
 }
 
@@ -125,7 +129,13 @@ Triangle triangle_in(const Coordinates& coordinates, const Piece& piece) {
 Piece merge(const Array<Piece>& pieces) {
   Coordinates common = common_coordinates(pieces);
   Triangle triangle = triangle_in(common, pieces[0]);
-  for (Index i = 1; i < length(pieces); ++i) absorb_columns(triangle, lower_in(common, pieces[i]));
+  // Stacked, since a sweep of the triangle takes as long for one row as for dozens.
+  Index count = 0;
+  for (Index i = 1; i < length(pieces); ++i) count += pieces[i].lower.cols;
+  const Matrix stack(common.columns(), count);
+  for (Index i = 1, first = 0; i < length(pieces); first += pieces[i++].lower.cols)
+    convert(common, pieces[i], stack.column_range(first, pieces[i].lower.cols));
+  absorb_columns(triangle, stack);
   const Index predictors = common.predictors;
   Matrix lower(common.columns(), predictors + 1);
   lower.column_range(0, predictors).assign(triangle.lower);
