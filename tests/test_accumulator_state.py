@@ -136,13 +136,13 @@ def test_a_row_given_flat_is_told_how_to_pass_it(data):
 
 def test_rows_that_wait_for_a_merge_count_everywhere_and_take_bounded_memory(rng):
     X = correlated(rng, 3000, 30)
-    y, stream, held = response(rng, X), fastls.Accumulator(), []
+    y, stream = response(rng, X), fastls.Accumulator()
     tracemalloc.start()
     for row in range(len(X)):
         stream.update(X[row, None], y[row, None])
-        held.append(tracemalloc.get_traced_memory()[0] - 40 * row)
+    _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert max(held[1500:]) < 1.2 * max(held[:1500])
+    assert peak < X.nbytes / 8
     for twin in stream, pickle.loads(pickle.dumps(stream)), fastls.Accumulator().merge(stream):
         assert_same_fit(twin.solve(), fastls.solve(X, y), X, 1e-12)
 
