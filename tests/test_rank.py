@@ -200,3 +200,17 @@ def test_large_columns_that_span_a_wide_design_leave_no_rank_to_the_rest(rng, ra
     fit = fastls.solve(X, y, intercept=intercept)
     assert fit.rank == rank
     assert relative_error(fit.coef, exact_fit(X, y, intercept=intercept).coef) < 1e-9
+
+
+@pytest.mark.parametrize("method", ["auto", "svd"])
+@pytest.mark.parametrize("l2", [0, 0.5])
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(("n", "p"), [(8, 20), (20, 50)])
+def test_a_repeated_timestamp_in_a_wide_design_is_no_new_feature(n, p, intercept, l2, method):
+    rng = np.random.default_rng(n)
+    start, end = 1.7e9 + rng.uniform(0, 86400, (2, n))
+    X, y = np.column_stack([rng.normal(size=(n, p)), 1e9 * start, 2e9 * start, end]), rng.normal(size=n)
+    fit = fastls.solve(X, y, method=method, intercept=intercept, l2=l2)
+    exact, units = exact_fit(X, y, intercept=intercept, l2=l2).coef, X.std(axis=0)
+    assert relative_error(fit.coef, exact) < 1e-9
+    assert relative_error(fit.coef * units, exact * units) < 1e-7

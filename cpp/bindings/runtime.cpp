@@ -49,6 +49,7 @@ void bind_runtime(py::module_& module) {
   module.def("set_process_threads", set_process_threads);
   module.def("set_thread_limit", set_thread_limit);
   module.def("thread_count", thread_count);
+  module.def("take_loop_times", take_loop_times);
   module.def("eigen_version", eigen_version);
 
   static PyObject* const bad_value = PyErr_NewException("fastls._core.BadValue", PyExc_ValueError, nullptr);

@@ -21,6 +21,7 @@ constexpr std::chrono::microseconds spin_time{300};
 
 std::atomic<int> process_threads{1};
 thread_local int thread_limit = 0;
+thread_local double loop_seconds = 0, divided_seconds = 0;
 
 /// Whether `done` came true within the spin time.
 template <class Done>
@@ -160,13 +161,22 @@ int thread_count() {
   return thread_limit > 0 ? std::min<int>(thread_limit, process_threads) : process_threads.load();
 }
 
+std::pair<double, double> take_loop_times() {
+  return {std::exchange(loop_seconds, 0), std::exchange(divided_seconds, 0)};
+}
+
 void run_tasks(Index count, void (*task)(const void*, Index), const void* context) {
   // A loop inside another stays on its thread, also where the outer one found the pool taken.
   thread_local bool inside_loop = false;
   const bool nested = std::exchange(inside_loop, true);
   const int helpers = nested ? 0 : static_cast<int>(std::min<Index>(thread_count(), count)) - 1;
   Loop loop(count, task, context, helpers);
+  const Clock::time_point start = nested ? Clock::time_point{} : Clock::now();
   pool->run(loop, helpers);
+  if (!nested) {
+    const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    loop_seconds += seconds, divided_seconds += seconds * double(ceil_div(count, 32)) / double(count);
+  }
   inside_loop = nested;
   loop.rethrow_failure();
 }

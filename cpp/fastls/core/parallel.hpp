@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "fastls/core/memory.hpp"
 
@@ -15,6 +16,10 @@ void set_process_threads(int count);
 /// Limits the calls made from this thread (0: no limit), and returns the limit before.
 int set_thread_limit(int count);
 int thread_count();
+
+/// For benchmarks: the seconds that this thread's parallel loops took since it last asked, and what
+/// is left of those once each loop's tasks are dealt to 32 cores.
+std::pair<double, double> take_loop_times();
 
 void run_tasks(Index count, void (*task)(const void*, Index), const void* context);
 

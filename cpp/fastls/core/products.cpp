@@ -122,19 +122,19 @@ void add_dots(View c, View a, View b) {
 
 void add_gram(View lower, View a) {
   // The streamed columns of a band stay in the second-level cache.
-  constexpr Index band = 96, max_band_width = 4 * band;
+  constexpr Index band = 96;
   if (lower.rows <= band + band / 2) return add_gram_serially(lower, a);
-  const Index bands = ceil_div(lower.rows, band), pieces = ceil_div(lower.cols, max_band_width);
-  parallel_for(bands * pieces, double(a.rows) * lower.rows * lower.cols, [&](Index task) {
-    // From the bottom, where the bands are longest.
-    const Index top = (bands - 1 - task / pieces) * band, height = std::min(band, lower.rows - top);
-    const Index left = task % pieces * max_band_width, right = std::min(left + max_band_width, lower.cols);
-    const View columns = a.column_range(top, height);
-    if (const Index count = std::min(top, right) - left; count > 0) {
-      add_dots(lower.block(top, left, height, count), columns, a.column_range(left, count));
-    }
-    if (left <= top && top < right)
-      add_gram_serially(lower.block(top, top, height, std::min(height, right - top)), columns);
+  Array<std::pair<Index, Index>> corners;
+  for (Index top = 0; top < lower.rows; top += band) {
+    for (Index left = 0; left <= top && left < lower.cols; left += band) corners.emplace_back(top, left);
+  }
+  parallel_for(length(corners), double(a.rows) * lower.rows * lower.cols, [&](Index task) {
+    const auto [top, left] = corners[task];
+    const View block =
+        lower.block(top, left, std::min(band, lower.rows - top), std::min(band, lower.cols - left));
+    const View columns = a.column_range(top, block.rows);
+    top == left ? add_gram_serially(block, columns)
+                : add_dots(block, columns, a.column_range(left, block.cols));
   });
 }
 

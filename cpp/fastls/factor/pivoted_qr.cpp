@@ -8,7 +8,7 @@
 
 namespace fastls {
 
-PivotedQr::PivotedQr(Matrix matrix, Index forced, Index candidates, double floor)
+PivotedQr::PivotedQr(Matrix matrix, Index forced, Index candidates, double floor, const double* noise)
     : matrix_(std::move(matrix)), order_(matrix_.cols) {
   const Index rows = matrix_.rows, cols = matrix_.cols;
   std::iota(order_.begin(), order_.end(), 0);
@@ -40,6 +40,8 @@ PivotedQr::PivotedQr(Matrix matrix, Index forced, Index candidates, double floor
                         std::swap(other[k], other[pivot_row]);
                         reflect(k, other);
                         squares[j] = squared_norm(other + k + 1, height - 1);
+                        if (noise == nullptr || squares[j] > square(noise[order_[j]])) continue;
+                        std::fill_n(other + k + 1, height - 1, squares[j] = 0);
                       }
                     });
   }

@@ -9,8 +9,9 @@ namespace fastls {
 class PivotedQr {
  public:
   /// Pivots on the first `forced` columns in turn, then on the largest of the first `candidates`,
-  /// while that has a norm above `floor`. Later columns are only reflected.
-  PivotedQr(Matrix matrix, Index forced, Index candidates, double floor);
+  /// while that has a norm above `floor`. Later columns are only reflected. If `noise` is set, what is
+  /// left of column j becomes 0 once its norm is down to noise[j].
+  PivotedQr(Matrix matrix, Index forced, Index candidates, double floor, const double* noise = nullptr);
 
   Index rank() const { return length(steps_); }
   /// The original place of each column.

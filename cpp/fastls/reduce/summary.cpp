@@ -18,7 +18,7 @@ Chunks plan_summary(Index rows, Index predictors, Index columns, Index tile_colu
   const Index order = std::max<Index>(predictors, 1);
   constexpr Index negligible_entries = 128 * 1024;
   Index limit =
-      std::max(rows / (32 * order), std::min(rows / (2 * order), negligible_entries / (order * columns + 1)));
+      std::max(rows / (28 * order), std::min(rows / (2 * order), negligible_entries / (order * columns + 1)));
   // Merging two triangles takes as long as absorbing a hundred rows or more.
   if (flops_per_product > 1) limit = std::min(limit, std::max<Index>(rows / 1024, 2));
   const bool shared = columns >= 256 && limit < 32;

@@ -13,10 +13,10 @@ namespace fastls {
 /// The columns whose `norms` dwarf those of the columns that can make up a rank of `rows`.
 Indices find_heavy_columns(const Vector& norms, Index rows);
 
-/// Overwrites `a`, which is the problem's matrix, and returns the equivalent problem on it. The problem
+/// Overwrites `a`, which is the problem's matrix, and solves the equivalent problem on it. The problem
 /// must have no penalty. `noise` is the norm of each column's rounding. Gives nothing if the heavy
-/// columns depend on each other.
-std::optional<DualProblem> deflate(View a, const DualProblem& problem, const Indices& heavy,
-                                   const Vector& noise);
+/// columns span all the rows, or if a rank is in doubt.
+std::optional<Solution> solve_by_deflation(View a, const DualProblem& problem, const Indices& heavy,
+                                           const Vector& noise, const Options& options);
 
 }  // namespace fastls

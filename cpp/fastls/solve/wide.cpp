@@ -45,9 +45,9 @@ class WideSolver {
                           data_.x.columns == nullptr && penalty_.is_uniform();
     // An SVD would take the light rows for rounding.
     const bool stiff = census_.weight_spread > stiff_weight_spread && !options_.rcond;
-    const bool may_deflate = options_.method == Method::automatic && !options_.rcond && !stiff;
+    const bool may_deflate = !options_.rcond && !stiff;
     // Deflation is quicker than the triangle, but leaves no factors to keep.
-    const bool deflate_first = may_deflate && kept == nullptr;
+    const bool deflate_first = may_deflate && options_.method == Method::automatic && kept == nullptr;
     // Data of ordinary size, with no means to find, need not be read an extra time.
     bool surveyed = data_.intercept || length(rows_) < data_.rows.count || !penalty_.is_uniform();
     const bool is_factored = kept != nullptr && kept->method != Method::automatic;
@@ -180,14 +180,11 @@ class WideSolver {
     if (heavy.empty()) return {};
     const Matrix a = gather_features(slack);
     for (Index i = 0; i < slack; ++i) a(i, p_ + i) = norms[p_ + i];
-    std::optional<DualProblem> deflated = deflate(a, problem_, heavy, noise);
-    if (!deflated) return {};
-    deflated->may_use_triangle = !penalty_;
-    DualSolution dual = solve_dual(*deflated, options_);
-    if (dual.outcome != DualSolution::Outcome::solved) return {};
-    dual.solution.singular_values.clear();  // They are not A's.
-    return penalty_ ? without_slack(std::move(dual.solution), Vector(data_.y.cols))
-                    : std::move(dual.solution);
+    std::optional<Solution> solution = solve_by_deflation(a, problem_, heavy, noise, options_);
+    if (!solution || !penalty_) return solution;
+    // Only a well-conditioned form shows that no rounding is being fitted.
+    if (solution->cond > options_.max_gram_condition || solution->rank < n - data_.intercept) return {};
+    return without_slack(std::move(*solution), Vector(data_.y.cols));
   }
 
   /// The coefficients past A's are the residuals over sqrt(l2). `leftover` adds to their squares.
