@@ -362,3 +362,42 @@ def test_each_window_has_its_own_inference(rng):
         assert_close(many.cov[end], one.cov)
         assert_close(intervals[end], one.predict_interval(X[rows])[-1])
     assert "row 299" in many.summary()
+
+
+@every_kind
+@pytest.mark.parametrize("absent", [None, "weights", "holes"])
+@pytest.mark.parametrize(("p", "intercept"), [(1, True), (3, False), (13, True)])
+def test_small_problems_side_by_side_equal_each_alone(rng, kind, absent, p, intercept):
+    """Groups of unequal sizes, some with a row of leverage 1, tiny errors or correlated columns."""
+    groups = rng.permutation(np.repeat(np.arange(11), 60 + 3 * np.arange(11)))
+    X, Y = rng.standard_normal((len(groups), p)), rng.standard_normal((len(groups), 2))
+    labels, weights = rng.integers(40, size=len(groups)), None
+    X[groups == 2, 0] = np.arange(66) == 5
+    X[groups == 3] += 20 * rng.standard_normal((69, 1))
+    Y[groups == 4] *= 1e-30
+    if absent == "weights":
+        weights = rng.uniform(0.1, 9, len(groups)) * (rng.random(len(groups)) < 0.9)
+    if absent == "holes":
+        Y[rng.random(Y.shape) < 0.1] = np.nan
+    options = {"intercept": intercept, "missing": "drop" if absent == "holes" else "raise"}
+    many = infer(kind, X, Y, labels, by=groups, weights=weights, **options)
+    for group in range(11):
+        rows = groups == group
+        own = None if weights is None else weights[rows]
+        one = infer(kind, X[rows], Y[rows, 1], labels[rows], weights=own, **options)
+        assert_same(many, np.s_[group, :, 1], one)
+        assert many.df_resid[group, 1] == one.df_resid
+        np.testing.assert_allclose(
+            many.cov[group, ..., 1], one.cov, atol=1e-9 * np.nanmax([0, *one.stderr]) ** 2
+        )
+
+
+@every_kind
+def test_a_problem_has_the_same_bits_whatever_is_beside_it(rng, kind):
+    X, y, _ = data(rng, 900, 3)
+    groups, labels = np.sort(rng.integers(12, size=900)), rng.integers(30, size=900)
+    every, few = (
+        infer(kind, X[rows], y[rows], labels[rows], by=groups[rows], intercept=True)
+        for rows in (groups >= 0, groups < 2)
+    )
+    np.testing.assert_array_equal(every.stderr[:2], few.stderr)

@@ -61,6 +61,29 @@ def statsmodels_ols(X: np.ndarray, y: np.ndarray, kind: str, labels: np.ndarray)
     return lambda: OLS(y, X).fit(cov_type=name, cov_kwds=settings, use_t=True).bse
 
 
+def stack_problem(rng: np.random.Generator, count: int, n: int, p: int, *, kind: str) -> Problem:
+    X = rng.standard_normal((count, n, p))
+    y, labels = X.sum(axis=-1) + rng.standard_normal((count, n)), np.arange(n) // 2
+    expected = np.array([standard_errors(*member, kind, labels) for member in zip(X, y, strict=True)])
+    return Problem(
+        (X, y, kind, labels),
+        reference.distance_to(expected),
+        tolerance=1e-8,
+        flops=3 * X.size * p,
+        nbytes=X.nbytes,
+    )
+
+
+def statsmodels_loop(X: np.ndarray, y: np.ndarray, kind: str, labels: np.ndarray) -> Call:
+    calls = [statsmodels_ols(*member, kind, labels) for member in zip(X, y, strict=True)]
+    return lambda: np.array([call() for call in calls])
+
+
+def stack_case(name: str, shape: tuple[int, int, int], kind: str) -> Case:
+    peers = {"statsmodels": statsmodels_loop}
+    return Case(name, shape, partial(stack_problem, kind=kind), ours, peers, {BEST: 2})
+
+
 def case(name: str, shape: tuple[int, int], kind: str, target: float = 2) -> Case:
     peers = {"statsmodels": statsmodels_ols}
     return Case(name, shape, partial(problem, kind=kind), ours, peers, {BEST: target})
@@ -78,4 +101,6 @@ CASES = [
     case("hac-tall", TALL, "HAC"),
     case("cluster-small", (1_000, 5), "cluster"),
     case("cluster-tall", TALL, "cluster"),
+    stack_case("hc1-stack", (2_000, 30, 4), "HC1"),
+    stack_case("cluster-stack", (2_000, 200, 10), "cluster"),
 ]

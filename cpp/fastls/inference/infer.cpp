@@ -83,8 +83,7 @@ Uncertainty infer(const Solution& solution, const Dataset& data, const Census& c
   // Where `rcond` cut off a real direction, every coefficient is biased by an unknown amount.
   if (solution.rank >= 0 && solution.rank + data.intercept != rank)
     return unknown_uncertainty(size, data.y.cols);
-  if (request.kind != CovarianceRequest::classical)
-    return sandwich_uncertainty(*design, solution, data, census, request);
+  if (request.is_sandwich()) return sandwich_uncertainty(*design, solution, data, census, request);
   Uncertainty classical = classical_uncertainty(design->coordinates, factorization, solution);
   if (rank == size && data.rows.count * square(size) <= max_polished_products &&
       census.weight_spread <= stiff_weight_spread &&

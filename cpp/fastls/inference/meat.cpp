@@ -113,27 +113,6 @@ Meat meat_of_windows(const Scores& scores, Index lags, bool as_triangle) {
   });
 }
 
-Clusters::Clusters(const Dataset& data, const Census& census, const CovarianceRequest& request)
-    : codes(data.rows.count) {
-  const Index rows = data.rows.count;
-  for (Index i = 0; i < rows; ++i) codes[i] = request.clusters[data.rows[i]];
-  Index labels = request.cluster_count;
-  if (labels > 16 * rows) {
-    // One group among many must not take time for the clusters of all the others.
-    Indices sorted = codes;
-    std::sort(sorted.begin(), sorted.end());
-    for (Index& code : codes) code = std::lower_bound(sorted.begin(), sorted.end(), code) - sorted.begin();
-    labels = rows;
-  }
-  Indices places(labels, -1);
-  const bool all_present = census.present == rows;
-  for (Index i = 0; i < rows; ++i) {
-    Index& place = places[codes[i]];
-    if (place < 0 && (all_present || census.weight(data, i) > 0)) place = count++;
-    codes[i] = std::max<Index>(place, 0);
-  }
-}
-
 Meat meat_of_clusters(const Scores& scores, const Clusters& clusters, bool as_triangle) {
   const Matrix sums = cluster_sums(scores, clusters);
   const Index columns = sums.rows, step = Scores::stripe_rows;

@@ -2,6 +2,7 @@
 /// moving windows, or their sums over clusters. So each is summarised as a design is.
 #pragma once
 
+#include "fastls/inference/clusters.hpp"
 #include "fastls/inference/scores.hpp"
 
 namespace fastls {
@@ -24,14 +25,6 @@ Meat meat_of_rows(const Scores& scores, bool as_triangle);
 /// Of the sums over every window of lags + 1 rows, those that overhang the ends included. Rows l apart
 /// share lags + 1 - l windows, which is Bartlett's weight times lags + 1. No row may be absent.
 Meat meat_of_windows(const Scores& scores, Index lags, bool as_triangle);
-
-/// The clusters that have rows in a dataset.
-struct Clusters {
-  Clusters(const Dataset& data, const Census& census, const CovarianceRequest& request);
-
-  Indices codes;  // For each row. An absent one has any.
-  Index count = 0;
-};
 
 Meat meat_of_clusters(const Scores& scores, const Clusters& clusters, bool as_triangle);
 

@@ -7,6 +7,7 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/inference/classical.hpp"
+#include "fastls/inference/corrections.hpp"
 #include "fastls/inference/meat.hpp"
 #include "fastls/solve/graded.hpp"
 
@@ -34,7 +35,10 @@ class Sandwich {
         packer_(data, census),
         classical_(classical_uncertainty(design.coordinates, factorization_, solution)) {
     packer_.coordinates = design.coordinates;
-    if (request.kind == Kind::cluster) clusters_.emplace(data, census, request);
+    const auto is_present = [&](Index i) {
+      return census.present == data.rows.count || census.weight(data, i) > 0;
+    };
+    if (request.kind == Kind::cluster) clusters_.emplace(request, data.rows, is_present);
   }
 
   Uncertainty run() {
@@ -61,9 +65,12 @@ class Sandwich {
     const Matrix whitened = Matrix::transpose_of(meat.summary.lower);
     solve_lower_rows(factorization_.basis.triangle(), whitened);
     const View columns = root.column_range(0, rank_);
+    const Lanes rows = Lanes::all(double(solution_.nobs)),
+                clusters = Lanes::all(clusters_ ? double(clusters_->count) : 0);
+    const double scale = std::sqrt(correction(request_, rows, rank_, clusters).largest());
     columns.fill(0);
     parallel_ranges(size, 64, 2.0 * size * square(rank_), [&](Index first, Index count) {
-      add_product(columns.row_range(first, count), std::sqrt(correction()), bread().row_range(first, count),
+      add_product(columns.row_range(first, count), scale, bread().row_range(first, count),
                   transposed(whitened));
     });
     const Vector norms = row_norms(columns);
@@ -91,14 +98,6 @@ class Sandwich {
       if (Meat meat = summarise(false); factor_gram(meat.summary.lower, limit)) return meat;
     }
     return summarise(true);
-  }
-
-  /// The factor on the covariance, as in statsmodels.
-  double correction() const {
-    const double rows = double(solution_.nobs), freedom = rows - double(rank_);
-    if (clusters_) return double(clusters_->count) / double(clusters_->count - 1) * (rows - 1) / freedom;
-    if (request_.kind == Kind::hac) return 1 / (double(request_.lags) + 1);
-    return request_.kind == Kind::hc1 ? rows / freedom : 1;
   }
 
   /// A row of leverage 1 is fitted whatever its error, so the parameters that it moves have none to show.

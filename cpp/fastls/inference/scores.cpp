@@ -6,6 +6,7 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/inference/classical.hpp"
+#include "fastls/inference/corrections.hpp"
 #include "fastls/solve/graded.hpp"
 
 namespace fastls {
@@ -75,10 +76,8 @@ void Scores::divide_by_leverage(View design, View scratch, double* residuals, Ve
       slack = subtract_product(value, value, slack);
     }
     const Lanes noise = Lanes::all(leverage_noise_), is_pinned = slack < noise;
-    const Lanes divisor = kind_ == CovarianceRequest::hc2   ? square_root(slack)
-                          : kind_ == CovarianceRequest::hc3 ? slack
-                                                            : Lanes::all(1);
-    store(residuals + i, Lanes::select(is_pinned, Lanes::zero(), load(residuals + i) / divisor));
+    const Lanes adjusted = adjust_for_leverage(kind_, load(residuals + i), slack);
+    store(residuals + i, Lanes::select(is_pinned, Lanes::zero(), adjusted));
     if (!adjusts_for_leverage() || !is_pinned.any()) return;
     double slacks[Lanes::width];
     slack.store(slacks);

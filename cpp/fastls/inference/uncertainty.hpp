@@ -16,6 +16,7 @@ struct CovarianceRequest {
   Index cluster_count = 0;
 
   explicit operator bool() const { return kind != none; }
+  bool is_sandwich() const { return kind > classical; }
 };
 
 /// For q parameters, the intercept first, in the user's units. A target's covariance is sigma^2 F F'.
