@@ -1,6 +1,7 @@
 """A frame gives the fit of a clean array, keeps its names, and is read where it lies."""
 
 import datetime
+import pickle
 from decimal import Decimal
 
 import narwhals
@@ -200,6 +201,45 @@ def test_files_fit_as_read_csv_returns_them(reader, file, target, text, rows):
 def test_the_word_that_made_numbers_text_is_shown(make):
     with pytest.raises(TypeError, match=r"'power' has numbers mixed with text such as '\?'"):
         fastls.solve(make({"power": ["130", "?", "1.5", None]}), [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("holes", [1, 150, 200])
+def test_missing_objects_do_not_make_a_column_text(rng, holes):
+    x = rng.standard_normal(200)
+    frame = pd.DataFrame({"x": pd.Series([None] * holes + list(x[holes:]), dtype=object)})
+    x[:holes] = np.nan
+    np.testing.assert_array_equal(as_operand("X", frame).table[0], x)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "int32[pyarrow]", "category", float])
+def test_an_index_is_its_labels_whatever_their_dtype(dtype):
+    X, y = pd.DataFrame({"x": [1, 2, 3]}), pd.Series([2, 4, 6], pd.Index([0, 1, 2], dtype=dtype))
+    assert fastls.solve(X, y).coef == pytest.approx([2])
+    with pytest.raises(ValueError, match="different pandas indexes"):
+        fastls.solve(X, y[::-1])
+
+
+@pytest.mark.parametrize("dtype", [float, "Int64"])
+def test_the_dummy_of_missing_values_is_matched_by_its_name(dtype):
+    X = pd.get_dummies(pd.Series([1, 2, None, 2], dtype=dtype), dummy_na=True)
+    fit = pickle.loads(pickle.dumps(fastls.solve(X, [1, 2, 3, 2])))
+    for frame in X, X.iloc[:, ::-1]:
+        np.testing.assert_allclose(fit.predict(frame), [1, 2, 3, 2])
+
+
+def test_a_row_or_a_name_in_place_of_data_says_what_to_pass(columns):
+    X = pd.DataFrame(columns)
+    with pytest.raises(ValueError, match=r"iloc\[\[0\]\]"):
+        fastls.solve(X, X["price"]).predict(X.iloc[0])
+    for call in lambda: fastls.solve(X, "price"), lambda: fastls.Cluster("price"):
+        with pytest.raises(TypeError, match=r"frame\['price'\]"):
+            call()
+
+
+def test_the_levels_of_an_index_are_columns():
+    X = pd.MultiIndex.from_product([[1, 2], [1, 3]], names=["a", "b"])
+    fit = fastls.solve(X, [3, 7, 4, 8])
+    assert (fit.names, fit.coef) == (("a", "b"), pytest.approx([1, 2]))
 
 
 def test_the_absence_of_narwhals_is_named():

@@ -1,5 +1,6 @@
 """Turns what users hold into arrays that the kernels can read, copying only when it must."""
 
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,6 +27,7 @@ Table: TypeAlias = Numbers | tuple[Numbers | Parts, ...]
 """An array of 1 or 2 dimensions, or separate columns."""
 
 _READABLE = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
+_CAST_BY_NUMPY = frozenset([bool, int, float, np.int64, np.float64, type(None)])
 
 
 def as_numbers(name: str, value: object) -> Numbers:
@@ -47,6 +49,10 @@ def as_numbers(name: str, value: object) -> Numbers:
         return _convert(name, array)
     numbers = _convert(name, np.where(mask, np.nan, array) if array.dtype == object else array)
     return np.where(mask, np.float32(np.nan), numbers if numbers.dtype.kind == "f" else numbers.astype(float))
+
+
+def as_one_array(table: Table) -> Numbers:
+    return np.array(table).T if isinstance(table, tuple) else table
 
 
 def place(index: tuple[int, ...]) -> str:
@@ -105,6 +111,9 @@ def _reject_text(name: str, array: Numbers) -> None:
 
 
 def _from_objects(name: str, array: Numbers) -> Floats:
+    if set(map(type, array.flat)) <= _CAST_BY_NUMPY:
+        with suppress(OverflowError):
+            return array.astype(np.float64)
     numbers = np.empty(array.shape)
     for index, item in np.ndenumerate(array):
         if item is None or item is np.ma.masked or type(item).__name__ == "NAType":
@@ -120,6 +129,10 @@ def _from_objects(name: str, array: Numbers) -> Floats:
 
 
 def _not_a_number(name: str, index: tuple[int, ...], item: object) -> TypeError:
+    if not index and isinstance(item, str):
+        return TypeError(
+            f"{name} must be an array of real numbers, not str. Pass frame[{item!r}] for a column."
+        )
     if not index:
         return TypeError(f"{name} must be an array of real numbers, not {type(item).__name__}.")
     if isinstance(item, str | bytes):

@@ -29,8 +29,11 @@ def view_column(library: str, column: Any) -> Numbers | Parts | None:
     if library == "pandas":
         if is_plain(dtype := column.dtype):
             return as_numbers("A column", column.values)
-        on_arrow = getattr(dtype, "storage", None) == "pyarrow"
-        return view_column("pyarrow", column.array.__arrow_array__()) if on_arrow else None
+        if getattr(dtype, "storage", None) == "pyarrow":
+            return view_column("pyarrow", column.array.__arrow_array__())
+        if is_plain(getattr(dtype, "numpy_dtype", None)) and not (nullable := column.array).isna().any():
+            return as_numbers("A column", nullable.to_numpy(dtype.numpy_dtype))
+        return None
     if library == "polars":
         if type(column.dtype).__name__ not in _PLAIN_IN_POLARS or column.null_count():
             return None
@@ -48,6 +51,14 @@ def view_column(library: str, column: Any) -> Numbers | Parts | None:
 
 def convert_column(name: str, column: Any) -> Numbers | None:
     """NaN stands for null. None if the column is text or categorical."""
+    if hasattr(column, "iloc") and column.dtype == object:
+        # narwhals goes by the first rows, and takes them for text if they are all missing.
+        objects = column.to_numpy()
+        return (
+            None
+            if any(issubclass(kind, str) for kind in set(map(type, objects)))
+            else as_numbers(name, objects)
+        )
     nw = narwhals()
     series = nw.from_native(column, series_only=True)
     dtype = series.dtype

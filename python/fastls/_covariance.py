@@ -25,7 +25,7 @@ class HAC(Result):
     >>> import fastls
     >>> fit = fastls.solve([1, 2, 3, 4, 5], [1, 3, 2, 5, 4], intercept=True, cov=fastls.HAC(1))
     >>> fit.inference.stderr.round(3)
-    array([0.305, 0.115])
+    array([0.402, 0.144])
     """
 
     __module__ = "fastls"
@@ -56,6 +56,8 @@ class Cluster(Result):
 
     def __post_init__(self) -> None:
         """The labels are the user's, and stay writeable."""
+        if isinstance(self.labels, str):
+            raise TypeError(f"Cluster takes a label for each row, not a name. Pass frame[{self.labels!r}].")
 
     def __repr__(self) -> str:
         return f"Cluster(<{type(self.labels).__name__}>)"

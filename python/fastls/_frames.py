@@ -1,7 +1,6 @@
 """Reads the frames and series of pandas, polars and Arrow, leaving numeric columns where they lie."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 
 from ._arrays import Numbers, Table, as_numbers
 from ._columns import convert_column, is_plain, narwhals, view_column
+from ._names import MAX_LISTED, are_same, columns_called, listed, match
+from ._names import Names as Names
 from ._optional import require
-
-Names = tuple[Any, ...]
 
 _LIBRARIES = ("pandas", "polars", "pyarrow", "narwhals")
 _ENCODERS = {
@@ -20,10 +19,10 @@ _ENCODERS = {
     "polars": "{name}.to_dummies({labels}, drop_first=True)",
     "pyarrow": "polars.from_arrow({name}).to_dummies({labels}, drop_first=True)",
 }
-_MAX_LISTED, _SAMPLED_ROWS = 8, 10_000
+_SAMPLED_ROWS = 10_000
 _NUMBER = re.compile(r"[-+.\deE ]*\d[. ]*")
-# Copying this many numbers takes pandas less time than handing out their columns.
-_MAX_COPIED = 16_384
+# Copying a column of this many rows takes pandas less time than handing it out. The copy stays small.
+_MAX_COPIED_ROWS, _MAX_COPIED = 8192, 2**20
 
 
 def library_of(value: object) -> str | None:
@@ -44,6 +43,8 @@ def unwrap(name: str, value: Any) -> Any:
     if library == "narwhals":
         return unwrap(name, value.to_native())
     if library == "pandas":
+        if hasattr(kind, "levels"):
+            return value.to_frame()
         return value if hasattr(kind, "iloc") else require(library, name).Series(value, copy=False)
     if library == "pyarrow" and kind.__name__.endswith("Array") and kind.__name__ != "ChunkedArray":
         return require(library, name).chunked_array([value])
@@ -68,19 +69,40 @@ def index_of(value: Any) -> Any:
     return value.index if library == "pandas" and hasattr(type(value), "iloc") else None
 
 
+def check_same_index(first_name: str, first: Any, name: str, index: Any) -> None:
+    """Either may be None. Lengths that differ are left to be reported with the shapes."""
+    if first is None or index is None or index is first:
+        return
+    if len(index) != len(first) or index.equals(first):
+        return
+    # To pandas, the same labels differ if only one side is nullable or on Arrow.
+    if index.dtype == first.dtype or not index.astype(object).equals(first.astype(object)):
+        raise ValueError(
+            f"{first_name} and {name} have different pandas indexes, so their rows may not correspond. "
+            f"Align them with {name}.reindex({first_name}.index), or pass {name}.to_numpy() to pair "
+            "rows by position."
+        )
+
+
+def read_table(name: str, value: Any) -> Table:
+    """Of a frame, a series or anything like an array, where names do not matter."""
+    if type(value) is np.ndarray or not library_of(value):
+        return as_numbers(name, value)
+    value = unwrap(name, value)
+    return (read_frame if is_frame(value) else read_series)(name, value, None)[0]
+
+
 def read_frame(name: str, frame: Any, wanted: Names | None) -> tuple[Table, tuple[int, int], Names]:
     """Return the columns, which are those `wanted` if that is given, their shape and their names."""
-    # Plain numbers would do without it, but a program must not start to need it when its data get a null.
-    narwhals()
     library, rows = str(library_of(frame)), len(frame)
     if library == "pandas":
         names = tuple(frame.columns.tolist())
     else:
         names = tuple(frame.columns if library == "polars" else frame.schema.names)
     places: Sequence[int] = range(len(names))
-    if wanted is not None and wanted != names:
-        places, names = _match(name, names, wanted), wanted
-    elif library == "pandas" and (array := _as_one_array(frame, rows * len(names))) is not None:
+    if wanted is not None and not are_same(wanted, names):
+        places, names = match(name, names, wanted), wanted
+    elif library == "pandas" and (array := _as_one_array(frame, rows, len(names))) is not None:
         return as_numbers(name, array), (rows, len(names)), names
     if not names:
         return np.empty((rows, 0)), (rows, 0), names
@@ -107,8 +129,13 @@ def read_series(name: str, series: Any, wanted: Names | None) -> tuple[Numbers, 
     """Return the values, and the name of a series that has one."""
     label = getattr(series, "name", None)
     names = None if label is None or (isinstance(label, str) and not label) else (label,)
+    if wanted is not None and len(wanted) > 1:
+        raise ValueError(
+            f"{name} is a series, which counts as one column, but needs {columns_called(wanted)}. "
+            "Pass a single row as a frame, such as frame.iloc[[0]]."
+        )
     if names is not None and wanted is not None and len(wanted) == 1:
-        _match(name, names, wanted)
+        match(name, names, wanted)
     values = view_column(str(library_of(series)), series)
     if values is None:
         values = convert_column(name, series)
@@ -123,21 +150,25 @@ def read_series(name: str, series: Any, wanted: Names | None) -> tuple[Numbers, 
 def in_column_order(name: str, value: Any, names: Names | None) -> Any:
     """Order a value for each column, such as a bound, by the names in its pandas index, if it has those."""
     index = index_of(value)
-    if index is None or names is None or (labels := tuple(index)) == names:
+    if index is None or names is None or are_same(labels := tuple(index), names):
         return value
     if labels == tuple(range(len(labels))) and set(labels) != set(names):
         return value
     if absent := [label for label in names if label not in index]:
-        raise ValueError(f"{name} has no value for {_columns(absent)}. To go by position, pass an array.")
-    return value.iloc[_match(name, labels, names)]
+        raise ValueError(
+            f"{name} has no value for {columns_called(absent)}. To go by position, pass an array."
+        )
+    return value.iloc[match(name, labels, names)]
 
 
-def _as_one_array(frame: Any, size: int) -> Numbers | None:
+def _as_one_array(frame: Any, rows: int, columns: int) -> Numbers | None:
     """Of a pandas frame of plain numbers, if it holds them in one array or is small."""
     dtypes = set(frame.dtypes.values)
     if not all(map(is_plain, dtypes)):
         return None
-    if size > _MAX_COPIED:
+    if rows > _MAX_COPIED_ROWS or rows * columns > _MAX_COPIED:
+        if len(dtypes) > 1:
+            return None
         head = frame.iloc[:1]
         return frame.to_numpy() if np.may_share_memory(head.to_numpy(), head.to_numpy()) else None
     if len(dtypes) == 1:
@@ -149,10 +180,10 @@ def _as_one_array(frame: Any, size: int) -> Numbers | None:
 def _text_error(name: str, library: str, columns: list[tuple[object, Any]]) -> TypeError:
     labels = [label for label, _ in columns]
     message = (
-        f"{name} has text or categories in {_columns(labels)}. Leave out what is no predictor, and encode "
-        f"categories as dummies: {_ENCODERS[library].format(name=name, labels=f'[{_listed(labels)}]')}."
+        f"{name} has text or categories in {columns_called(labels)}. Leave out what is no predictor, and "
+        f"encode categories as dummies: {_ENCODERS[library].format(name=name, labels=f'[{listed(labels)}]')}."
     )
-    for label, column in columns[:_MAX_LISTED]:
+    for label, column in columns[:MAX_LISTED]:
         values = narwhals().from_native(column, series_only=True).head(_SAMPLED_ROWS).drop_nulls().to_list()
         words = [value for value in values if isinstance(value, str) and not _NUMBER.fullmatch(value)]
         if 0 < len(words) < len(values) / 2:
@@ -161,24 +192,3 @@ def _text_error(name: str, library: str, columns: list[tuple[object, Any]]) -> T
                 "read_csv which text marks a missing value."
             )
     return TypeError(message)
-
-
-def _match(name: str, names: Names, wanted: Names) -> list[int]:
-    places = {label: place for place, label in enumerate(names)}
-    if absent := [label for label in wanted if label not in places]:
-        raise ValueError(
-            f"{name} lacks {_columns(absent)}; it has {_listed(names) or 'none'}. Columns are matched by "
-            "name. To match them by position, pass an array."
-        )
-    counts = Counter(names) | Counter(wanted)
-    if repeated := [label for label in dict.fromkeys(wanted) if counts[label] > 1]:
-        raise ValueError(f"{name} cannot be matched by name, because of the repeated {_columns(repeated)}.")
-    return [places[label] for label in wanted]
-
-
-def _columns(labels: Sequence[object]) -> str:
-    return f"column{'s' * (len(labels) > 1)} {_listed(labels)}"
-
-
-def _listed(labels: Sequence[object]) -> str:
-    return ", ".join(map(repr, labels[:_MAX_LISTED])) + ", ..." * (len(labels) > _MAX_LISTED)

@@ -11,6 +11,7 @@ from ._arrays import Floats
 from ._covariance import describe
 from ._fit import Fit
 from ._methods import as_size
+from ._names import Names
 from ._optional import require
 from ._result import Result
 from ._summary import Section, Summary, summarise
@@ -51,6 +52,7 @@ class Inference(Result):
     _sigma: Floats
     _rank: Floats
     _roots: Floats
+    _targets: Names | None = None
 
     @property
     def names(self) -> tuple[Any, ...]:
@@ -144,7 +146,7 @@ class Inference(Result):
         params, stderr = self._by_target(self.params)[index], self._by_target(self.stderr)[index]
         one = self._of({"params": params, "stderr": stderr, "df_resid": freedom, "_sigma": np.empty(1)})
 
-        title = [] if self._flat else [f"target {index[-1]}"]
+        title = [] if self._flat else [f"target {self._targets[index[-1]] if self._targets else index[-1]}"]
         if fit.groups is not None and not fit._rolling:
             title.insert(0, f"group {fit.groups[index[0]]}")
         elif len(index) > 1:
@@ -153,7 +155,9 @@ class Inference(Result):
         return Section(", ".join(title), int(nobs), int(freedom), r2, self._sigma[index], table)
 
 
-def attach_inference(fields: dict[str, Any], cov: object, intercept: bool, flat: bool) -> None:
+def attach_inference(
+    fields: dict[str, Any], cov: object, intercept: bool, flat: bool, target_names: Names | None = None
+) -> None:
     """Replace the kernels' "errors" and "roots" among a Fit's fields, otherwise complete, by "inference"."""
     params, axis = fields["coef"], -1 if flat else -2
     leading, targets = params.shape[:axis], 1 if flat else params.shape[-1]
@@ -180,6 +184,7 @@ def attach_inference(fields: dict[str, Any], cov: object, intercept: bool, flat:
             "_sigma": errors[..., size],
             "_rank": errors[..., size + 2],
             "_roots": roots.reshape(*leading, 1 if shared else targets, size, size),
+            "_targets": target_names,
         }
     )
 

@@ -7,8 +7,19 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Numbers, Table, as_numbers
-from ._frames import Names, index_of, is_frame, library_of, read_frame, read_series, unwrap
+from ._arrays import Numbers, Table, as_numbers, as_one_array
+from ._columns import narwhals
+from ._frames import (
+    check_same_index,
+    index_of,
+    is_frame,
+    library_of,
+    read_frame,
+    read_series,
+    read_table,
+    unwrap,
+)
+from ._names import Names
 
 
 @dataclass(slots=True)
@@ -25,6 +36,8 @@ def as_operand(name: str, value: Any, names: Names | None = None) -> Operand:
     if type(value) is not np.ndarray and library_of(value):
         value = unwrap(name, value)
         if is_frame(value):
+            # Plain numbers would do without it, but a program must not start to need it at its first null.
+            narwhals()
             return Operand(*read_frame(name, value, names))
         array, names = read_series(name, value, names)
         return Operand(array, array.shape, names)
@@ -85,14 +98,8 @@ class Problem:
         index = index_of(value)
         if index is None:
             return
-        first_name, first = self.indexed = self.indexed or (name, index)
-        # Lengths that differ are reported with the shapes.
-        if index is not first and len(index) == len(first) and not index.equals(first):
-            raise ValueError(
-                f"{first_name} and {name} have different pandas indexes, so their rows may not correspond. "
-                f"Align them with {name}.reindex({first_name}.index), or pass {name}.to_numpy() to pair "
-                "rows by position."
-            )
+        self.indexed = self.indexed or (name, index)
+        check_same_index(*self.indexed, name, index)
 
     def explain(self, bad: _core.BadValue) -> ValueError:
         """Describe a bad value that a kernel found."""
@@ -124,10 +131,7 @@ def as_problem(
 
 def as_array(name: str, value: object) -> Numbers:
     """Convert anything, a frame or a series included, to one array."""
-    if type(value) is np.ndarray or not library_of(value):
-        return as_numbers(name, value)
-    table = as_operand(name, value).table
-    return np.array(table).T if isinstance(table, tuple) else table
+    return as_one_array(read_table(name, value))
 
 
 def as_flag(name: str, value: object) -> bool:

@@ -70,7 +70,7 @@ def _block(labels: list[str], kind: str, section: Section) -> _Block:
     lines = [
         f"Least squares{title}, with {kind} standard errors",
         f"rows: {section.nobs:,}   degrees of freedom: {section.df_resid:,}   "
-        f"R-squared: {section.r2:.4f}   residual s.d.: {_number(section.sigma)}",
+        f"R-squared: {section.r2:z.4f}   residual s.d.: {_number(section.sigma)}",
     ]
     rows = [
         [label, _number(value), _number(error), _statistic(t), _probability(p), _number(low), _number(high)]
