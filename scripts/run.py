@@ -17,13 +17,13 @@ ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
-# The build tools and the build directory are kept, so that the tasks share one compilation.
-BUILD = ["--no-build-isolation", f"--config-settings=build-dir={VENV / 'build'}"]
 
 
-def run(program: str, *args: str | Path) -> None:
+def run(program: str, *args: str | Path, **variables: str) -> None:
     path = os.pathsep.join([str(BIN), *os.get_exec_path()])
-    if status := subprocess.call([BIN / program, *args], cwd=ROOT, env=os.environ | {"PATH": path}):
+    if status := subprocess.call(
+        [BIN / program, *args], cwd=ROOT, env=os.environ | {"PATH": path} | variables
+    ):
         sys.exit(status)
 
 
@@ -31,10 +31,11 @@ def pip(*args: str) -> None:
     run("python", "-m", "pip", "--quiet", *args)
 
 
-def build(*pip_args: str) -> None:
+def build(*pip_args: str, folder: str = "build") -> None:
+    """The build tools and the build directory are kept, so that the tasks share one compilation."""
     print("Building fastls. The first time takes a few minutes.", file=sys.stderr)
     pip("install", "cmake", "ninja", *PROJECT["build-system"]["requires"])
-    pip(*pip_args, *BUILD)
+    pip(*pip_args, "--no-build-isolation", f"--config-settings=build-dir={VENV / folder}")
 
 
 def quickstart() -> None:
@@ -45,6 +46,40 @@ def quickstart() -> None:
 def test(*args: str) -> None:
     build("install", ".[test]")
     run("python", "-m", "pytest", *args)
+
+
+def sanitize(kind: str = "address", *args: str) -> None:
+    """Needs GCC on Linux. Builds for FASTLS_ISA alone, or else for the baseline."""
+    checks, runtime = {"address": ("address,undefined", "libasan.so"), "thread": ("thread", "libtsan.so")}[
+        kind
+    ]
+    site, isa = VENV / f"site-{kind}", os.environ.get("FASTLS_ISA", "baseline")
+    defines = [
+        f"--config-settings=cmake.define.FASTLS_{define}" for define in (f"SANITIZE={checks}", f"ISAS={isa}")
+    ]
+    install = [
+        "install",
+        ".",
+        "--no-deps",
+        "--upgrade",
+        f"--target={site}",
+        "--config-settings=install.strip=false",
+    ]
+    build(*install, *defines, folder=f"build-{kind}")
+    pip("install", *PROJECT["project"]["optional-dependencies"]["test"])
+    # Python links to neither, and the sanitizer must find C++'s exceptions when it starts.
+    libraries = [
+        subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
+        for name in (runtime, "libstdc++.so")
+    ]
+    run(
+        "python",
+        *("-m", "pytest", "--capture=sys", "-m", "not unsanitized", *args),
+        PYTHONPATH=str(site),
+        LD_PRELOAD=":".join(libraries),
+        ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",
+        TSAN_OPTIONS="halt_on_error=1:die_after_fork=0:ignore_noninstrumented_modules=1",
+    )
 
 
 def bench(*args: str) -> None:
@@ -71,7 +106,7 @@ def wheel(*args: str) -> None:
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (quickstart, test, bench, lint, wheel)}
+    tasks = {task.__name__: task for task in (quickstart, test, sanitize, bench, lint, wheel)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("args", nargs=argparse.REMAINDER, help="for pytest, the benchmark or auditwheel")

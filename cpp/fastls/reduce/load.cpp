@@ -38,8 +38,8 @@ class Transform {
 
 /// `upcoming` is where the caller reads next, fetched while this column is copied.
 template <class T>
-void load_contiguous(const char* source, const char* upcoming, Index count, double* out,
-                     Transform::OfColumn transform) {
+FASTLS_INLINE void load_contiguous(const char* source, const char* upcoming, Index count, double* out,
+                                   Transform::OfColumn transform) {
   Index i = 0;
   for (; i + width <= count; i += width) {
     prefetch(upcoming + i * sizeof(T));
@@ -86,7 +86,7 @@ void load_scattered(const Table& table, Rows rows, View out, const Transform tra
 }
 
 /// A column in parts becomes a plain one if the rows lie in one part.
-Column narrowed(const Column& column, Rows rows) {
+FASTLS_INLINE Column narrowed(const Column& column, Rows rows) {
   if (column.parts == nullptr || rows.list != nullptr) return column;
   const ColumnPart& part = column.part_of(rows.first);
   return rows.first + rows.count <= part.end ? column.within(part) : column;
@@ -222,7 +222,25 @@ void load_block(const Table& table, Rows rows, View out, const double* scale, co
                                                                                    transform);
     });
   }
-  for (Index j = 0; j < table.cols; ++j) {
+  // Far enough ahead to cover memory's latency, running on into the next rows after the last column.
+  const Index ahead = std::min(table.cols, ceil_div(1024, std::max<Index>(rows.count, 1)));
+  const auto upcoming = [&](Index j) {
+    return j + ahead < table.cols ? std::pair(j + ahead, rows.first)
+                                  : std::pair(j + ahead - table.cols, rows.first + rows.count);
+  };
+  const bool loaded =
+      table.columns == nullptr && rows.list == nullptr && visit(table.dtype, [&](auto zero) {
+        constexpr Index item = sizeof(zero);
+        if (table.row_stride != item) return false;
+        for (Index j = 0; j < table.cols; ++j) {
+          const auto [next, row] = upcoming(j);
+          load_contiguous<decltype(zero)>(table.data + j * table.column_stride + rows.first * item,
+                                          table.data + next * table.column_stride + row * item, rows.count,
+                                          out.column(j), transform[j]);
+        }
+        return true;
+      });
+  for (Index j = 0; j < table.cols && !loaded; ++j) {
     const Column column = narrowed(table.column(j), rows);
     if (column.sparse != nullptr) {
       load_sparse(*column.sparse, rows, out.column(j), transform[j]);
@@ -235,11 +253,10 @@ void load_block(const Table& table, Rows rows, View out, const double* scale, co
         return load_scattered<T>({column.data, table.rows, 1, column.stride}, rows, out.column_range(j, 1),
                                  transform.from(j));
       }
-      const bool last = j + 1 == table.cols;
-      const Column next = narrowed(table.column(last ? 0 : j + 1), rows);
-      load_contiguous<T>(column.data + rows.first * column.stride,
-                         next.data + (rows.first + last * rows.count) * next.stride, rows.count,
-                         out.column(j), transform[j]);
+      const std::pair<Index, Index> place = upcoming(j);
+      const Column next = narrowed(table.column(place.first), rows);
+      load_contiguous<T>(column.data + rows.first * column.stride, next.data + place.second * next.stride,
+                         rows.count, out.column(j), transform[j]);
     });
   }
 }
