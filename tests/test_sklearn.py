@@ -57,7 +57,7 @@ def pair(name, parameters):
 
 
 def assert_same_model(ours, theirs, X):
-    assert set(vars(ours)) == set(vars(theirs))
+    assert set(vars(ours)) == {name for name in vars(theirs) if not name.startswith("_")}
     for name in [*ATTRIBUTES.split(), "dual_gap_", "n_iter_"]:
         if getattr(theirs, name, None) is not None:
             assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name)), name
@@ -181,6 +181,21 @@ def test_r2_of_a_constant_target_is_scikit_learns(rng, cv):
     y = np.column_stack([designs.response(rng, X), np.full(24, 2.0)])
     ours, theirs = pair("RidgeCV", {"scoring": "r2", "cv": cv, "fit_intercept": False})
     assert_same_model(ours.fit(X, y), theirs.fit(X, y), X)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+@pytest.mark.parametrize(("name", "parameters"), [("RidgeCV", {}), ("ElasticNetCV", {"l1_ratio": [0.1, 1]})])
+def test_no_penalty_is_chosen_by_errors_that_overflow(rng, name, parameters, scale):
+    with pytest.raises(ValueError, match="Rescale y"):
+        pair(name, parameters)[0].fit(rng.standard_normal((20, 2)), scale * rng.standard_normal(20))
+
+
+@pytest.mark.parametrize("name", ["RidgeCV", "LassoCV"])
+def test_splits_may_be_ranges_or_masks_of_a_record_batch(rng, name):
+    X, y, rows = rng.standard_normal((30, 2)), rng.standard_normal(30), np.arange(30)
+    batch = pytest.importorskip("pyarrow").record_batch({"a": X[:, 0], "b": X[:, 1]})
+    ours = pair(name, {"cv": [(range(15, 30), range(15)), (rows < 15, rows >= 15)]})[0].fit(batch, y)
+    assert_allclose(ours.coef_, pair(name, {"cv": 2})[0].fit(X, y).coef_)
 
 
 def test_ridge_cvs_splitter_and_scorer_get_the_users_frame(rng):

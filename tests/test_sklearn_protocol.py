@@ -95,6 +95,8 @@ def test_a_shuffled_index_raises_and_an_unrelated_one_pairs_by_position(data):
     model = fastls.sklearn.LinearRegression()
     with pytest.raises(ValueError, match="different orders"):
         model.fit(pd.DataFrame(X), pd.Series(y)[::-1])
+    with pytest.raises(ValueError, match="y and sample_weight .* different orders"):
+        model.fit(X, pd.Series(y), pd.Series(y**2)[::-1])
     expected = model.fit(X, y).coef_
     assert_allclose(model.fit(pd.DataFrame(X), pd.Series(y, index=2 * np.arange(30))).coef_, expected)
 

@@ -15,6 +15,8 @@ ESTIMATORS: dict[str, dict[str, Any]] = {
     "LinearRegression": {},
     "Ridge": {},
     "RidgeCV": {},
+    "RidgeCV-r2": {"scoring": "r2"},
+    "RidgeCV-folds": {"cv": 5},
     # The default alpha of 1 leaves little to fit on the diabetes data.
     "Lasso": {"alpha": 0.1},
     "ElasticNet": {"alpha": 0.1},
@@ -24,7 +26,7 @@ ESTIMATORS: dict[str, dict[str, Any]] = {
 
 
 def estimator(module: str, name: str) -> Any:
-    return getattr(importlib.import_module(module), name)(**ESTIMATORS[name])
+    return getattr(importlib.import_module(module), name.partition("-")[0])(**ESTIMATORS[name])
 
 
 def fitting(module: str, name: str, X: np.ndarray, y: np.ndarray) -> Call:

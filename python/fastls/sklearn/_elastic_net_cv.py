@@ -15,6 +15,7 @@ from .._path import path
 from ._elastic_net import Sparsifier
 from ._inputs import Training, as_alphas
 from ._routing import routed
+from ._scores import check_size
 
 _LEAST_ALPHA = float(np.finfo(np.float64).resolution)
 
@@ -35,6 +36,8 @@ class PathSearch(Sparsifier):
             ratios = np.array([as_ratio(ratio) for ratio in np.ravel(getattr(self, "l1_ratio", 1.0))])
             if not len(ratios):
                 raise ValueError("l1_ratio is empty. Pass at least one value.")
+            if len(ratios) > 1:
+                check_size(data.y)
             folds, count = self._folds(data, splitting), self._count()
             grids = self._given_grids(ratios) if count is None else self._default_grids(data, ratios, count)
             searches = self._search(data, folds, ratios, grids)

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, validate_data
 
 from .._arrays import Floats, Numbers, as_numbers
-from .._frames import index_of, is_frame, library_of
+from .._frames import index_of, is_frame, library_of, unwrap
 from .._problem import Operand, as_array, as_operand
 
 _FLOAT32 = np.dtype(np.float32)
@@ -49,7 +49,8 @@ def as_features(estimator: Any, X: Any, *, reset: bool) -> Features:
         operand = as_operand("X", X)
         _check_names(estimator, X, list(operand.names or ()), reset)
         if isinstance(operand.table, tuple):
-            return Features(X, operand, _precision(np.result_type(*{part.dtype for part in operand.table})))
+            common = np.result_type(*{part.dtype for part in operand.table})
+            return Features(unwrap("X", X), operand, _precision(common))
         return Features(operand.table, operand, _precision(operand.table.dtype))
     unmasked = as_numbers("X", X) if isinstance(X, np.ma.MaskedArray) else X
     return _of_matrix(
@@ -73,13 +74,13 @@ def as_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     x = as_features(estimator, X, reset=True)
     rows = x.operand.shape[0]
-    targets = _as_values("y", y, X, rows)
+    targets = _as_values("y", y, rows, X=X)
     if sample_weight is None:
         return Training(x, targets, None, rows)
 
     if isinstance(sample_weight, Real):
         sample_weight = np.full(rows, sample_weight)
-    weights = _as_values("sample_weight", sample_weight, X, rows).astype(np.float64, copy=False)
+    weights = _as_values("sample_weight", sample_weight, rows, X=X, y=y).astype(np.float64, copy=False)
     if weights.ndim != 1:
         raise ValueError(f"Sample weights must be 1D array or scalar, but have shape {weights.shape}.")
     valid = (weights >= 0) & (weights < np.inf)
@@ -138,10 +139,11 @@ def _is_dense_frame(X: Any) -> bool:
     return library != "pandas" or not hasattr(X, "sparse")
 
 
-def _as_values(name: str, value: Any, X: Any, rows: int) -> Numbers:
-    """Convert y or the weights."""
+def _as_values(name: str, value: Any, rows: int, **earlier: Any) -> Numbers:
+    """Convert y or the weights, whose rows go with those of the `earlier` arguments."""
     if library_of(value) or isinstance(value, np.ma.MaskedArray):
-        _check_order(name, index_of(value), index_of(X))
+        for other, given in earlier.items():
+            _check_order(name, index_of(value), other, index_of(given))
         value = as_array(name, value)
     if not (_is_plain(value) and value.ndim in (1, 2)):
         value = check_array(value, ensure_2d=False, ensure_all_finite=False, input_name=name)
@@ -153,12 +155,12 @@ def _as_values(name: str, value: Any, X: Any, rows: int) -> Numbers:
     return as_numbers(name, value)
 
 
-def _check_order(name: str, index: Any, x_index: Any) -> None:
+def _check_order(name: str, index: Any, other: str, labels: Any) -> None:
     """Unrelated indexes pass, since transformers drop X's. The same labels in another order do not."""
-    if index is None or x_index is None or len(index) != len(x_index) or index.equals(x_index):
+    if index is None or labels is None or len(index) != len(labels) or index.equals(labels):
         return
-    if index.nlevels == x_index.nlevels and index.isin(x_index).all() and x_index.isin(index).all():
+    if index.nlevels == labels.nlevels and index.isin(labels).all() and labels.isin(index).all():
         raise ValueError(
-            f"X and {name} have pandas indexes with the same labels in different orders. Align them with "
-            f"{name}.reindex(X.index), or pass {name}.to_numpy() to pair rows by position."
+            f"{other} and {name} have pandas indexes with the same labels in different orders. Align them "
+            f"with {name}.reindex({other}.index), or pass {name}.to_numpy() to pair rows by position."
         )

@@ -19,7 +19,7 @@ from ._estimator import Estimator, predict_with
 from ._inputs import Training, as_alphas
 from ._ridge import Ridge, solve_ridge
 from ._routing import routed
-from ._scores import OF_SQUARES, is_usual, score_residuals, score_squares
+from ._scores import OF_SQUARES, check_size, is_usual, score_residuals, score_squares
 
 
 class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
@@ -44,6 +44,7 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
         """Fit to y of shape (n,) or (n, k), and return the estimator. `params` are routed as metadata."""
         with self._fitting(X, y, sample_weight) as data:
             alphas = as_alphas("alphas", self.alphas, zero_allowed=self.cv is not None)
+            check_size(data.y)
             scoring = routed(self, "scorer", "score", data.weights, params)
             self.__dict__.pop("cv_results_", None)
             if self.cv is None:
@@ -118,15 +119,17 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
         if scoring and not _takes_weights(name):
             scoring.pop("sample_weight", None)
         scores = []
-        for train, test in check_cv(self.cv).split(X, y, **splitting):
+        for split in check_cv(self.cv).split(X, y, **splitting):
+            train, test = (np.arange(rows)[chosen] for chosen in split)
             if data.weights is not None and not data.weights[test].any():
                 continue
             # Weights of 0 leave the other rows out, with no copy of X.
-            times = np.bincount(np.arange(rows)[train], minlength=rows)
+            times = np.bincount(train, minlength=rows)
             weights = times if data.weights is None else times * data.weights
             fits = path(values, data.y, l2=alphas, intercept=self.fit_intercept, weights=weights)
             held_out = {key: _of_rows(value, test, rows) for key, value in scoring.items()}
-            if is_usual(name, scoring, len(observed := data.y[test])):
+            if is_usual(name, scoring, len(test)):
+                observed = data.y[test]
                 residuals = _residuals(fits, _safe_indexing(values, test), observed)
                 found = score_residuals(name, residuals, observed, held_out.get("sample_weight"))
                 scores.append(found.mean(axis=1))

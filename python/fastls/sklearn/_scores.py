@@ -8,6 +8,16 @@ from .._arrays import Floats, Numbers
 
 OF_SQUARES = ("r2", "neg_mean_squared_error", "neg_root_mean_squared_error")
 _ABSOLUTE = "neg_mean_absolute_error"
+# Past these, sums of squared errors leave float64's range, and all penalties would seem to tie.
+_LEAST_SIZE, _GREATEST_SIZE = 1e-140, 1e140
+
+
+def check_size(y: Numbers) -> None:
+    size = max(float(y.max()), -float(y.min()))
+    if 0 < size < _LEAST_SIZE or _GREATEST_SIZE < size < np.inf:
+        raise ValueError(
+            f"y has values of size {size:.1e}, whose squared errors float64 cannot hold. Rescale y."
+        )
 
 
 def is_usual(scoring: Any, metadata: dict[str, Any], rows: int) -> bool:
