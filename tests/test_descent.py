@@ -141,3 +141,25 @@ def test_large_means_do_not_slow_the_default_without_an_intercept(rng, with_ones
     X[:, 0] = 1 if with_ones else X[:, 0]
     fit = fastls.solve(X, y, method=method, tol=0, max_iter=300)
     assert fit.rss == pytest.approx(fastls.solve(X, y).rss, rel=1e-3)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_the_default_converges_on_nearly_collinear_columns(rng, intercept):
+    X, y = sparse_problem(rng, 200, 40, correlation=0.99999)
+    fit = fastls.solve(X, y, method="gd", intercept=intercept)
+    assert optimality(fit.coef, X, y, intercept=intercept) < 2e-10
+    assert np.diff(fit.history).max() < 1e-9 * fit.history[0]
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (10, 30), (20, 90)])
+def test_steps_past_the_optimum_stay_there_on_a_singular_design(rng, shape):
+    X, y = sparse_problem(rng, *shape)
+    X[:, 1] = X[:, 0] + X[:, 2]
+    settled = fastls.solve(X, y, method="gd", intercept=True)
+    later = fastls.solve(X, y, method="gd", intercept=True, tol=0, max_iter=3000)
+    assert_allclose(later.coef, settled.coef, atol=1e-6)
+
+
+def test_a_start_whose_loss_overflows_is_named(rng):
+    with pytest.raises(ValueError, match="init"):
+        fastls.solve(*sparse_problem(rng, 40, 4), method="gd", init=np.full(4, 1e200))

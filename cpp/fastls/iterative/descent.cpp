@@ -1,6 +1,9 @@
 #include "fastls/iterative/descent.hpp"
 
+#include <stdexcept>
+
 #include "fastls/core/interrupt.hpp"
+#include "fastls/core/vectors.hpp"
 #include "fastls/iterative/dense_design.hpp"
 #include "fastls/iterative/epochs.hpp"
 
@@ -10,7 +13,8 @@ namespace {
 // The estimate of the curvature is from below.
 constexpr double curvature_margin = 1.05;
 // A mini-batch's step shrinks by this whenever noise has kept an epoch from lowering the loss.
-constexpr double step_decay = 0.6;
+// It recovers slowly, or it would die out while a flat valley is still to be crossed.
+constexpr double step_decay = 0.6, step_recovery = 1.1;
 // Momentum or noise can raise the loss for a while, but not by this much.
 constexpr double max_loss_growth = 1e8;
 
@@ -23,10 +27,10 @@ class Descent {
         position_(landscape_.start()),
         velocity_(Matrix::zeros(landscape_.size(), targets_)),
         downhill_(landscape_.size(), targets_),
-        earlier_downhill_(Matrix::zeros(landscape_.size(), targets_)),
+        changes_(landscape_.size(), targets_),
         losses_(targets_),
         optimality_(targets_),
-        streaks_(targets_),
+        curvatures_(targets_),
         counts_(targets_),
         histories_(options.keep_history ? targets_ : 0) {
     if (settings_.batch_size > 0 && settings_.batch_size < census.present)
@@ -39,22 +43,31 @@ class Descent {
     if (settings_.step && *settings_.step * landscape_.curvature_bound() >= limit &&
         !(*settings_.step * landscape_.steepest_curvature() <= limit * (1 + 1e-12)))
       return diverged();
-    steps_.assign(targets_, settings_.step ? *settings_.step : stable_step());
+    const double first_step = settings_.step ? *settings_.step : is_conjugate() ? 1 : stable_step();
+    steps_.assign(targets_, first_step);
     landscape_.survey(position_, downhill_, losses_.data(), optimality_.data());
+    for (const double loss : losses_) {
+      if (!(loss < infinity))
+        throw std::invalid_argument("init is so large that its loss overflows. Leave it out.");
+    }
     const Vector first_losses = losses_;
     Vector earlier_losses = losses_;
     const Index check_every = landscape_.size() * targets_ < 256 ? 256 : 1;
     for (Index iteration = 1; iteration <= options_.max_iter && note_progress(); ++iteration) {
       if ((iteration & (check_every - 1)) == 0) check_interrupt();
-      epochs_ ? epochs_->run(position_, velocity_, steps_.data()) : take_steps();
+      epochs_          ? epochs_->run(position_, velocity_, steps_.data())
+      : is_conjugate() ? take_best_steps()
+                       : take_steps();
       landscape_.survey(position_, downhill_, losses_.data(), optimality_.data());
       for (Index t = 0; t < targets_; ++t) {
         if (!(losses_[t] <= max_loss_growth * (1 + first_losses[t]))) return diverged();
         if (settings_.step) continue;
-        if (epochs_ && losses_[t] >= earlier_losses[t]) steps_[t] *= step_decay;
+        if (epochs_)
+          steps_[t] =
+              std::min(steps_[t] * (losses_[t] < earlier_losses[t] ? step_recovery : step_decay), first_step);
         // Only a step that the estimate made too long can undo all progress.
         if (!epochs_ && losses_[t] > 2 * first_losses[t] + 1e-9 && losses_[t] > earlier_losses[t])
-          steps_[t] /= 2, streaks_[t] = 0;
+          steps_[t] /= 2;
         earlier_losses[t] = losses_[t];
       }
     }
@@ -91,31 +104,38 @@ class Descent {
     return going;
   }
 
+  bool is_conjugate() const { return !settings_.step && !settings_.momentum && !epochs_; }
+
   void take_steps() {
-    const Index size = landscape_.size();
-    double* pushes = pushes_.data();
+    const double momentum = settings_.momentum.value_or(0);
     for (Index t = 0; t < targets_; ++t) {
-      const double step = steps_[t], *slopes = downhill_.column(t);
+      const double step = steps_[t];
       if (step == 0) continue;
-      double *u = position_.column(t), *moves = velocity_.column(t), *earlier = earlier_downhill_.column(t);
-      if (settings_.step || settings_.momentum) {
-        const double momentum = settings_.momentum.value_or(0);
-        double* push = downhill_.column(t);
-        landscape_.precondition(push);
-        for (Index j = 0; j < size; ++j) u[j] += moves[j] = momentum * moves[j] + step * push[j];
-        continue;
-      }
-      // Nesterov's. The gradient is linear, so that of the point ahead follows from the last two.
-      const double momentum = streaks_[t] / (streaks_[t] + 3);
-      for (Index j = 0; j < size; ++j)
-        pushes[j] = earlier[j] = slopes[j] + momentum * (slopes[j] - earlier[j]);
-      landscape_.precondition(pushes);
-      double descent = 0;
-      for (Index j = 0; j < size; ++j) {
-        u[j] += moves[j] = momentum * moves[j] + step * pushes[j];
-        descent += std::exchange(earlier[j], slopes[j]) * moves[j];
-      }
-      streaks_[t] = descent > 0 ? streaks_[t] + 1 : 0;
+      double *u = position_.column(t), *moves = velocity_.column(t), *push = downhill_.column(t);
+      landscape_.precondition(push);
+      for (Index j = 0; j < position_.rows; ++j) u[j] += moves[j] = momentum * moves[j] + step * push[j];
+    }
+  }
+
+  /// The momentum and the step that lower the loss most, which makes this conjugate gradients.
+  void take_best_steps() {
+    const Index size = landscape_.size();
+    for (Index t = 0; t < targets_; ++t) {
+      double *push = pushes_.data(), *moves = velocity_.column(t);
+      std::copy_n(downhill_.column(t), size, push);
+      landscape_.precondition(push);
+      const double momentum = curvatures_[t] > 0 ? dot(push, changes_.column(t), size) / curvatures_[t] : 0;
+      for (Index j = 0; j < size; ++j) moves[j] = push[j] + momentum * moves[j];
+    }
+    landscape_.slope_changes(velocity_, changes_);
+    for (Index t = 0; t < targets_; ++t) {
+      double *u = position_.column(t), *moves = velocity_.column(t);
+      const double curvature = -dot(moves, changes_.column(t), size);
+      // Slopes and curvatures that are only rounding would send it far along directions that X lacks.
+      const bool clear = optimality_[t] > 8 * epsilon * std::sqrt(1 + squared_norm(u, size));
+      curvatures_[t] = clear ? std::max(curvature, 16 * epsilon * squared_norm(moves, size)) : 0;
+      if (steps_[t] > 0 && curvatures_[t] > 0)
+        add_multiple(u, dot(moves, downhill_.column(t), size) / curvatures_[t], moves, size);
     }
   }
 
@@ -141,9 +161,10 @@ class Descent {
   const Landscape landscape_;
   const Index targets_;
   std::optional<Epochs> epochs_;
-  Matrix position_, velocity_, downhill_, earlier_downhill_;
+  Matrix position_, velocity_, downhill_;
+  Matrix changes_;  // Of `downhill_`, along `velocity_`.
   Vector losses_, optimality_, steps_;
-  Vector streaks_;  // Steps since momentum was last restarted.
+  Vector curvatures_;  // Along `velocity_`.
   Vector pushes_ = Vector(landscape_.size());
   Indices counts_;
   Array<Vector> histories_;

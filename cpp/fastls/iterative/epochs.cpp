@@ -78,18 +78,38 @@ void Epochs::take_step(View position, View velocity, const double* steps, Index 
   }
 }
 
+void Epochs::add_slopes(View rows, View position) {
+  const View columns = rows.column_range(0, position.rows),
+             residuals = rows.column_range(position.rows, position.cols);
+  add_product(residuals, -1, columns, position);
+  add_dots(downhill_, columns, residuals);
+}
+
+void Epochs::add_slopes_by_rows(View turned, View position) {
+  const Index size = position.rows;
+  for (Index t = 0; t < position.cols; ++t) {
+    for (Index i = 0; i < turned.cols; ++i) {
+      const double* row = turned.column(i);
+      add_multiple(downhill_.column(t), row[size + t] - dot(row, position.column(t), size), row, size);
+    }
+  }
+}
+
 void Epochs::run(View position, View velocity, const double* steps) {
-  const Index rows = rows_->rows, size = landscape_.size();
+  const Index rows = rows_->rows;
+  // So few rows would leave most of a vector empty.
+  const bool by_rows = options_.batch_size < 2 * line_doubles;
+  const Matrix turned(storage_.cols, by_rows ? storage_.rows : 0);
   // std::shuffle differs between standard libraries.
   for (Index i = rows - 1; i > 0; --i) std::swap(order_[i], order_[random_() % std::uint64_t(i + 1)]);
   Index in_batch = 0;
   for (Index first = 0; first < rows; first += storage_.rows) {
     const View tile = load(first, std::min(storage_.rows, rows - first));
+    if (by_rows) transpose_into(turned.column_range(0, tile.rows), tile);
     for (Index done = 0; done < tile.rows;) {
       const View part = tile.row_range(done, std::min(options_.batch_size - in_batch, tile.rows - done));
-      const View columns = part.column_range(0, size), residuals = part.column_range(size, position.cols);
-      add_product(residuals, -1, columns, position);
-      add_dots(downhill_, columns, residuals);
+      by_rows ? add_slopes_by_rows(turned.column_range(done, part.rows), position)
+              : add_slopes(part, position);
       done += part.rows, in_batch += part.rows;
       if (in_batch == options_.batch_size || first + done == rows)
         take_step(position, velocity, steps, std::exchange(in_batch, 0));

@@ -21,6 +21,9 @@ class Epochs {
  private:
   /// X, the ones and the targets, with the leans put back.
   View load(Index first, Index count) const;
+  /// Of some rows as `load` gives them, or of their transpose.
+  void add_slopes(View rows, View position);
+  void add_slopes_by_rows(View turned, View position);
   void take_step(View position, View velocity, const double* steps, Index batch_rows);
 
   const Landscape& landscape_;

@@ -126,6 +126,13 @@ void Landscape::survey(View position, View downhill, double* losses, double* opt
   }
 }
 
+void Landscape::slope_changes(View moves, View out) const {
+  for (Index t = 0; t < design.targets; ++t) {
+    for (Index j = 0; j < size(); ++j) out(j, t) = -ridges[j] * moves(j, t);
+  }
+  subtract_gram_times(moves, out);
+}
+
 double Landscape::curvature_bound() const {
   double trace = rates_.back();
   for (Index j = 0; j < design.features; ++j) trace += rates_[j] * (1 + ridges[j] + square(leans[j]));
