@@ -205,3 +205,23 @@ def test_bits_do_not_depend_on_the_number_of_threads(rng, shape):
 def test_bad_input_names_its_cause(options, message):
     with pytest.raises(ValueError, match=message):
         fastls.cv(np.eye(6, 2), np.arange(6), **options)
+
+
+@pytest.mark.parametrize("shape", [(40, 6), (20, 19), (20, 20)])
+@pytest.mark.parametrize("l2", [[1, 1e-9, 1e-13, 1e-17, 0], [1e-14], [0]])
+def test_leave_one_out_is_exact_where_a_leverage_tends_to_1(rng, shape, l2):
+    X, y = sparse_problem(rng, *shape)
+    rows = np.arange(len(y))
+    X[:, 0], X[:, 1], X[:, 2] = rows == 3, (rows != 3) & (rows < 10), rows >= 10
+    errors = [
+        [y[i] - fastls.solve(X, y, l2=size, intercept=True, weights=rows != i).predict(X)[i] for i in rows]
+        for size in l2
+    ]
+    found = fastls.cv(X, y, l2=l2, folds="loo", intercept=True)
+    assert_allclose(found.mse, np.mean(np.square(errors), axis=1), rtol=1e-5)
+
+
+def test_a_split_may_be_an_array_of_two_rows(rng):
+    X, y = sparse_problem(rng, 40, 4)
+    halves = np.arange(40).reshape(2, 20)
+    assert_allclose(fastls.cv(X, y, folds=[halves[::-1], halves]).mse, fastls.cv(X, y, folds=2).mse)

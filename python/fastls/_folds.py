@@ -43,14 +43,15 @@ def as_plan(folds: Any, source: Source, X: object, y: object, weights: object) -
         return _from_pairs(folds.split(X, y), source.rows)
     if isinstance(folds, Iterable) and not hasattr(folds, "__len__"):
         folds = list(folds)
-    if (
-        isinstance(folds, list | tuple)
-        and folds
-        and isinstance(folds[0], list | tuple)
-        and np.ndim(folds[0][-1])
-    ):
+    if isinstance(folds, list | tuple) and folds and _is_pair(folds[0]):
         return _from_pairs(folds, source.rows)
     return _from_labels(folds, source)
+
+
+def _is_pair(item: object) -> bool:
+    if isinstance(item, np.ndarray):
+        return item.ndim == 2
+    return isinstance(item, list | tuple) and len(item) == 2 and np.ndim(item[1]) > 0
 
 
 def _from_labels(folds: object, source: Source) -> dict[str, Any]:

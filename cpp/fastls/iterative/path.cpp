@@ -106,8 +106,8 @@ class PathFitter {
         return strengths_[point].l2 * (singly ? 1 : max_band_ratio) < top;
       });
       const double least = strengths_[last[-1]].l2;
-      const auto spectrum =
-          wide ? wide_spectrum(objectives_[0]) : tall_spectrum(objectives_[0], least, least == top);
+      const auto spectrum = wide ? wide_spectrum(objectives_[0])
+                                 : tall_spectrum(objectives_[0], least, least == top && errors == nullptr);
       const Indices band(first, last);
       if (errors != nullptr) record_errors(*spectrum, band, *errors);
       Indices batch;

@@ -10,6 +10,7 @@
 #include "fastls/factor/householder.hpp"
 #include "fastls/factor/pivoted_qr.hpp"
 #include "fastls/factor/svd.hpp"
+#include "fastls/iterative/correlations.hpp"
 #include "fastls/iterative/ridge_spectrum.hpp"
 #include "fastls/reduce/chunks.hpp"
 
@@ -28,11 +29,20 @@ Matrix products_of(const Design& design) {
   return lower;
 }
 
+/// Stands in for an l2 of 0: it changes no fit, but still picks the shortest of many.
+double vanishing_penalty(const Objective& objective) {
+  constexpr double vanishing_root = 1e-10;
+  double largest = 0;
+  for (Index j = 0; j < objective.design.features; ++j) largest = std::max(largest, objective.root_ridge(j));
+  return square(vanishing_root * reciprocal_or_0(largest));
+}
+
 class TallSpectrum final : public RidgeSpectrum {
  public:
   TallSpectrum(const Objective& objective, double least, bool alone)
       : design_(objective.design), least_(least) {
     const Index features = design_.features;
+    if (least == 0 && !alone) least_ = least = vanishing_penalty(objective);
     Vector roots(features);
     Indices order(features);
     std::iota(order.begin(), order.end(), 0);
@@ -94,9 +104,14 @@ class TallSpectrum final : public RidgeSpectrum {
         turned.fill(0);
         add_product(top(turned), 1, top(tile).column_range(0, features), basis_);
         find_slack(top(slack), top(turned), ones.data, shrinkage);
+        const Array<LoneRow> lone = lone_rows(top(slack), turned, ones.data, l2);
         for (Index t = 0; t < targets; ++t) {
           for (Index s = 0; s < points; ++s) std::copy_n(tile.column(features + t), count, fitted.column(s));
           add_product(top(fitted), -1, top(turned), fits[t]);
+          for (const LoneRow& row : lone) {
+            fitted(row.row, row.point) = dot(row.shares.data(), targets_.column(t), rank) /
+                                         (ones.data[row.row] * slack(row.row, row.point));
+          }
           add_errors(sums, t, top(fitted), slack);
           for (Index s = 0; s < points && each.cols > 0; ++s)
             std::copy_n(fitted.column(s), count, &each(first, s * targets + t));
@@ -165,6 +180,43 @@ class TallSpectrum final : public RidgeSpectrum {
               (Lanes::zero() < one) & (Lanes::all(1) / (one * larger(left, Lanes::all(epsilon)))));
       });
     }
+  }
+
+  /// A row that least squares fits exactly whatever its target, as the only one of its category is. At a
+  /// faint penalty, its residual and 1 less its leverage both drown in rounding.
+  struct LoneRow {
+    Index row, point;
+    Vector shares;  // Their product with V'X'y is the ratio of the two.
+  };
+
+  /// Both are 0 without a penalty, so each is just what the penalty adds, which has no cancellation.
+  Array<LoneRow> lone_rows(View slack, View turned, const double* ones, const Vector& l2) const {
+    constexpr double faint = 1e-8;
+    const Index rank = basis_.cols, faintest = std::min_element(l2.begin(), l2.end()) - l2.begin();
+    Array<LoneRow> found;
+    for (Index i = 0; i < slack.rows; ++i) {
+      if (slack(i, faintest) * ones[i] * faint < 1) continue;
+      Vector row(rank), influence(basis_.rows);
+      for (Index k = 0; k < rank; ++k) row[k] = turned(i, k);
+      add_product(as_column(influence), 1, basis_, as_column(row));
+      const double noise = 64 * epsilon * (1 + squared_norm(influence.data(), basis_.rows));
+      for (Index s = 0; s < length(l2); ++s) {
+        const double left = 1 / (slack(i, s) * ones[i]), ratio = std::max(l2[s] / least_, 1.0);
+        if (left > faint) continue;
+        Vector shares(rank);
+        for (Index k = 0; k < rank; ++k) {
+          const double penalised = square(values_[k]);
+          // Where the penalty is all of the curvature, X has no part.
+          if (1 - penalised > faint)
+            shares[k] = row[k] * penalised / ((1 - penalised) * (1 + (ratio - 1) * penalised));
+        }
+        const double added = dot(shares.data(), row.data(), rank);
+        if (!(added > 0 && left - ratio * added <= noise)) continue;
+        multiply(shares.data(), 1 / added, rank);
+        found.push_back({i, s, std::move(shares)});
+      }
+    }
+    return found;
   }
 
   /// Turns the residuals into errors.
