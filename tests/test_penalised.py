@@ -344,3 +344,19 @@ def test_bounds_reach_the_least_residual_of_a_nearly_singular_design():
     assert fastls.solve(X, y, bounds=(0, None)).rss <= optimize.nnls(X, y, maxiter=10_000)[1] ** 2 * (
         1 + 1e-6
     )
+
+
+def test_tight_bounds_with_a_faint_ridge_converge_on_wide_data():
+    X, y, options = random_case(5237)
+    assert optimality(fastls.solve(X, y, **options).coef, X, y, **options) < 1e-10
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_nearly_singular_non_negative_fit_reaches_the_noise(seed):
+    rng = np.random.default_rng(seed)
+    n, p = [(100, 50), (30, 60), (200, 30)][seed % 3]
+    X = np.exp(-np.outer(np.linspace(0, 5, n), np.geomspace(0.05, 20, p)))
+    truth = rng.exponential(size=p) * (rng.random(p) < 0.3)
+    noise = 1e-10 * rng.standard_normal(n)
+    y = X @ truth + noise
+    assert np.linalg.norm(y - X @ fastls.solve(X, y, bounds=(0, np.inf)).coef) <= np.linalg.norm(noise)

@@ -25,10 +25,17 @@ class DualSubproblem final : public ResidualSubproblem {
   void finish(double goal, bool exact, Tally& tally) override {
     double reached = optimality(), best = reached, least = first_curvature;
     if (!exact && reached <= goal) return;
-    for (Index stalls = 0; stalls < 4 && !tally.spent();
-         least = std::max(least * curvature_ratio, last_curvature)) {
-      take_proximal_step(least, std::max(goal, noise()) / 4, reached, tally);
+    for (Index stalls = 0; stalls < 4 && !tally.spent();) {
+      const Vector start = u, start_products = products;
+      const bool settled = take_proximal_step(least, std::max(goal, noise()) / 4, reached, tally);
       refresh();
+      if (settled || optimality() <= reached || tally.spent()) {
+        least = std::max(least * curvature_ratio, last_curvature);
+      } else {
+        // Half way, the dual gives coefficients that are far off. More curvature makes it smoother.
+        u = start, products = start_products;
+        least /= square(curvature_ratio), least_lone_ridge_ = 1;
+      }
       tally.amend(reached = optimality());
       if (reached <= goal || !(reached < infinity)) return;
       stalls = reached < 0.9 * best || reached > 1e3 * noise() ? 0 : stalls + 1;
@@ -115,13 +122,15 @@ class DualSubproblem final : public ResidualSubproblem {
     return share;
   }
 
-  void take_proximal_step(double least_curvature, double goal, double reached, Tally& tally) {
+  /// Returns false if it gave up.
+  bool take_proximal_step(double least_curvature, double goal, double reached, Tally& tally) {
     Array<Response> responses(size());
     for (Index i = 0; i < size(); ++i) {
       const Penalty& penalty = penalties[i];
       const double pull = products[i] - penalty.ridge * u[i];
       // A ridge that is not far below the least curvature does better alone, in a single proximal step.
-      const double curvature = penalty.ridge > 1e-3 * least_curvature ? penalty.ridge : least_curvature;
+      const double curvature =
+          penalty.ridge > least_lone_ridge_ * least_curvature ? penalty.ridge : least_curvature;
       responses[i] = {u[i], 1 / curvature, pull - penalty.threshold, pull + penalty.threshold};
     }
     Vector shift(rows()), changes(size()), weights(size());
@@ -141,9 +150,8 @@ class DualSubproblem final : public ResidualSubproblem {
       // The mismatch bounds every column's violation, beside what the proximal term holds back.
       const double mismatch = std::sqrt(squared_norm(direction.data(), rows()));
       if (steps > 0) tally.record(mismatch + held_back);
-      if (steps > 0 && (!(mismatch > std::max(goal, 0.1 * std::min(held_back, reached))) ||
-                        steps == max_steps || tally.spent()))
-        return;
+      if (steps > 0 && !(mismatch > std::max(goal, 0.1 * std::min(held_back, reached)))) return true;
+      if (steps == max_steps || tally.spent()) return false;
       set_weights(weights);
       solve(hessian_, direction);
       multiply(direction.data(), -1, rows());
@@ -163,7 +171,7 @@ class DualSubproblem final : public ResidualSubproblem {
 
   Vector weights_;
   Matrix outer_, hessian_, shifted_;
-  double shift_ = 0;
+  double shift_ = 0, least_lone_ridge_ = 1e-3;
 };
 
 }  // namespace

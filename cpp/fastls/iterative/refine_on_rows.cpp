@@ -34,13 +34,15 @@ class Refinement {
         members.push_back(i);
     }
     Face face;
-    Vector solved = factor(std::move(members), face), slopes;
+    Vector solved = factor(std::move(members), face);
+    const Index free = drop_dependent(face, solved, [&](Index i) { return is_free(i, start[i]); });
+    drop_newcomers_without_gain(face, solved, free);
+    drop_dependent(face, solved, [](Index) { return true; });
     Array<Segment> segments;
-    for (const Index i : face.members())
-      slopes.push_back(segments.emplace_back(problem_.penalties[i], start[i], problem_.products[i]).slope);
+    Vector slopes;
+    for (const Index i : face.members()) slopes.push_back(segments.emplace_back(segment_of(i)).slope);
     solve_lower(face.lower(), slopes.data());
     add_multiple(solved.data(), -1, slopes.data(), face.size());
-    drop_newcomers_without_gain(face, solved, segments);
     double largest_ridge = 0;
     for (const Index i : face.members()) largest_ridge = std::max(largest_ridge, problem_.penalties[i].ridge);
     face.descend(std::move(solved), std::move(segments), problem_.u.data(), snap / (1 + largest_ridge));
@@ -73,23 +75,35 @@ class Refinement {
  private:
   bool is_free(Index i, double u) const { return u != 0 && !problem_.penalties[i].at_kink(u); }
 
-  /// The factor's last rows give each newcomer's gain once the free coefficients have settled. Unlike a
+  Segment segment_of(Index i) const { return {problem_.penalties[i], problem_.u[i], problem_.products[i]}; }
+
+  /// Of the leading members that are `chosen`. Returns how many of them are left.
+  template <class Chosen>
+  static Index drop_dependent(Face& face, Vector& solved, const Chosen& chosen) {
+    Index j = 0;
+    while (j < face.size() && chosen(face.members()[j]))
+      std::abs(face.lower()(j, j)) > dependent_pivot ? void(++j) : face.remove(j, solved.data());
+    return j;
+  }
+
+  /// The factor's last rows give each newcomer's gain once the `free` coefficients have settled. Unlike a
   /// product with the residual, that keeps its digits when the column is nearly dependent.
-  void drop_newcomers_without_gain(Face& face, Vector& solved, Array<Segment>& segments) const {
-    const auto value = [&](Index position) { return problem_.u[face.members()[position]]; };
-    Index first = 0;
-    while (first < face.size() && is_free(face.members()[first], value(first))) ++first;
-    Vector pulls(face.size());
-    for (Index j = first; j < face.size(); ++j)
-      add_multiple(&pulls[j], solved[j], &face.lower()(j, j), face.size() - j);
-    for (Index i = face.size() - 1; i >= first; --i) {
-      if (value(i) != (pulls[i] > 0 ? segments[i].high : segments[i].low)) continue;
-      face.remove(i, solved.data());
-      segments.erase(segments.begin() + i);
+  void drop_newcomers_without_gain(Face& face, Vector& solved, Index free) const {
+    const View lower = face.lower();
+    Vector slopes(free), pulls(face.size());
+    for (Index j = 0; j < free; ++j) slopes[j] = segment_of(face.members()[j]).slope;
+    solve_lower(lower.block(0, 0, free, free), slopes.data());
+    for (Index j = 0; j < face.size(); ++j)
+      add_multiple(&pulls[j], j < free ? slopes[j] : solved[j], &lower(j, j), face.size() - j);
+    for (Index j = face.size() - 1; j >= free; --j) {
+      const Index i = face.members()[j];
+      const Segment segment = segment_of(i);
+      if (problem_.u[i] == (pulls[j] > segment.slope ? segment.high : segment.low))
+        face.remove(j, solved.data());
     }
   }
 
-  /// Gives the face its independent members, and returns the residual's coordinates in their basis.
+  /// Gives the face its members, and returns the residual's coordinates in their basis.
   Vector factor(Indices members, Face& face) const {
     const Index count = length(members);
     if (count == 0) return {};
@@ -113,9 +127,6 @@ class Refinement {
     Vector solved(count);
     for (Index j = 0; j < count; ++j) solved[j] = lower(count, j);
     face.adopt(std::move(members), lower.row_range(0, count));
-    for (Index j = 0; j < face.size();) {
-      std::abs(face.lower()(j, j)) > dependent_pivot ? void(++j) : face.remove(j, solved.data());
-    }
     return solved;
   }
 
@@ -136,12 +147,15 @@ void refine_on_rows(Subproblem& problem, double goal) {
   const Vector start = problem.u, start_products = problem.products;
   const double before = problem.optimality(), first_objective = refinement.objective();
   refinement.step(infinity, problem.snap(goal));
-  // Where rounding hides a gain's sign, only a step can tell. Such steps may go in circles, so they are few.
-  constexpr Index max_blind_rounds = 24;
-  for (Index round = 0; round < 2 * max_blind_rounds + problem.size(); ++round) {
-    const double least_gain =
-        (round < max_blind_rounds && !refinement.is_perfect() ? -4 : 4) * problem.noise();
+  // Where rounding hides a gain's sign, only a step can tell. Such steps may go in circles, so only a few
+  // may fail to lower the objective.
+  constexpr Index max_idle_rounds = 8, max_extra_rounds = 200;
+  double lowest = refinement.objective();
+  for (Index round = 0, idle = 0; round < max_extra_rounds + problem.size(); ++round) {
+    const double least_gain = (idle < max_idle_rounds && !refinement.is_perfect() ? -4 : 4) * problem.noise();
     if (!refinement.has_violators(least_gain) || !refinement.step(least_gain, problem.snap(goal))) break;
+    idle += !(refinement.objective() < (1 - least_progress) * lowest);
+    lowest = std::min(lowest, refinement.objective());
   }
   const bool better = refinement.objective() < (1 - least_progress) * first_objective - square(goal);
   if (!better && !(problem.optimality() <= std::max(goal, before)))
