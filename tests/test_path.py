@@ -212,3 +212,35 @@ def test_a_tiny_ridge_on_a_singular_design_adds_nothing_along_the_null_space(rng
     fits = fastls.path(X, y, l2=np.geomspace(1e-20, 1, 21), intercept=True)
     for l2, coef in zip(fits.l2, fits.coef, strict=True):
         assert_allclose(coef, fastls.solve(X, y, l2=l2, intercept=True).coef, atol=1e-7)
+
+
+def test_a_faint_ridge_on_a_singular_design_is_the_shortest_fit(rng):
+    X = rng.standard_normal((50, 50))
+    y = 100 * X[:, :10].sum(axis=1)
+    shortest = np.linalg.pinv(X - X.mean(axis=0), 1e-10) @ y
+    assert_allclose(fastls.path(X, y, l2=[1e-16], intercept=True).coef[0], shortest, atol=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e200, 1e-200])
+def test_a_grid_that_floats_cannot_hold_is_refused(rng, unit):
+    X, y = sparse_problem(rng, 40, 4)
+    with pytest.raises(ValueError, match="standardize=True"):
+        fastls.path(X * unit, y * unit)
+    expected = fastls.path(X, y, standardize=True).coef
+    assert_allclose(fastls.path(X * unit, y * unit, standardize=True).coef, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("call", [fastls.path, fastls.cv])
+@pytest.mark.parametrize(
+    "bad",
+    [{"bounds": "auto"}, {"init": "auto"}, {"penalty_factor": False}, {"max_iter": False}, {"method": None}],
+)
+def test_what_solve_refuses_is_not_taken_for_a_default(rng, call, bad):
+    with pytest.raises((TypeError, ValueError), match=next(iter(bad))):
+        call(*sparse_problem(rng, 40, 4), **bad)
+
+
+@pytest.mark.parametrize("call", [fastls.solve, fastls.path])
+def test_a_number_of_steps_cannot_be_asked_of_a_direct_fit(rng, call):
+    with pytest.raises(ValueError, match="solves directly"):
+        call(*sparse_problem(rng, 40, 4), l2=1.0, tol=0, max_iter=5)

@@ -70,7 +70,7 @@ class GD(Result):
         automatic momentum off. "auto" scales the columns and finds a stable step.
     momentum : float or "auto"
         A number from 0 to below 1 is the share of each step that carries into the next.
-        "auto" is Nesterov's, with restarts, in a full batch.
+        "auto" is the best one for each step in a full batch, and none with mini-batches.
     batch_size : int, optional
         Rows per step. An iteration is then a shuffled epoch, the automatic step decays, and `tol`
         defaults to 1e-3.
@@ -147,13 +147,20 @@ def divergence_error(stable_step: float, options: dict[str, Any]) -> ValueError:
     )
 
 
-def _advice(fields: dict[str, Any], options: dict[str, Any]) -> str:
+def _advice(fields: dict[str, Any], options: dict[str, Any], sparse: bool) -> str:
+    # A sparse X takes no `tol`, `max_iter` or `method`, except through the estimators.
+    if sparse and "max_iter" not in options:
+        return (
+            "X is too ill-conditioned for it. Add or raise l2, or remove columns that nearly repeat others."
+        )
     if np.max(fields["n_iter"]) < options.get("max_iter", DEFAULT_MAX_ITER):
         return "Rounding allows no better: X is very ill-conditioned, or tol is too small."
     return "Raise max_iter or tol" + (', or use method="auto".' if options["method"] != "auto" else ".")
 
 
-def report_convergence(fields: dict[str, Any], options: dict[str, Any], stacklevel: int = 3) -> None:
+def report_convergence(
+    fields: dict[str, Any], options: dict[str, Any], stacklevel: int = 3, *, sparse: bool = False
+) -> None:
     """Give the fields of one fit their `Status`, and warn if its method stopped short."""
     converged = fields.get("converged", True)
     if converged is True or np.all(converged):
@@ -164,7 +171,8 @@ def report_convergence(fields: dict[str, Any], options: dict[str, Any], stacklev
     if tol > 0:
         warnings.warn(
             f"The {fields['method']} method stopped after {np.max(fields['n_iter'])} iterations with "
-            f"optimality {np.max(fields['optimality']):.2g}, above tol={tol:g}. {_advice(fields, options)}",
+            f"optimality {np.max(fields['optimality']):.2g}, above tol={tol:g}. "
+            + _advice(fields, options, sparse),
             warning_category.get(),
             stacklevel=stacklevel,
         )

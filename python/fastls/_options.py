@@ -112,6 +112,11 @@ def check_combination(options: dict[str, Any]) -> None:
         for name in "tol", "max_iter", "init":
             if name in options:
                 raise ValueError(f'{name} is for iterative methods, and method="{method}" is direct.')
+    if options.get("tol") == 0 and not is_iterative(options):
+        raise ValueError(
+            'tol=0 asks for exactly max_iter steps, but without l1 or bounds "auto" solves directly. '
+            'Name method="gd" or method="admm", or leave tol out.'
+        )
     if "rcond" in options and is_iterative(options):
         raise ValueError('rcond is for direct methods: it does not go with l1, bounds, "gd" or "admm".')
 

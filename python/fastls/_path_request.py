@@ -7,31 +7,30 @@ import numpy as np
 
 from ._arrays import Floats, as_numbers
 from ._fit import Status
-from ._methods import as_count, divergence_error, report_convergence, singular_error
+from ._methods import GD, as_count, divergence_error, report_convergence, singular_error
 from ._optional import require
-from ._options import DIRECT_METHODS, as_options, as_ratio, check_combination
+from ._options import DIRECT_METHODS, as_options, as_ratio
 from ._path_source import Source
 from ._problem import as_flag
 
 DEFAULT_COUNT = 100
 
 
-def given(**arguments: object) -> dict[str, object]:
+def given(method: object, standardize: object, **optional: object) -> dict[str, object]:
     """Return those of `solve`'s arguments that are not at their defaults."""
-    return {
-        name: value
-        for name, value in arguments.items()
-        if value is not None and value is not False and not (isinstance(value, str) and value == "auto")
-    }
+    arguments = {name: value for name, value in optional.items() if value is not None}
+    if not (isinstance(method, str) and method == "auto"):
+        arguments["method"] = method
+    if standardize is not False:
+        arguments["standardize"] = standardize
+    return arguments
 
 
 def as_request(
     source: Source, l1: object, l2: object, l1_ratio: object, count: object, options_given: dict[str, object]
 ) -> dict[str, Any]:
-    arguments = {name: value for name, value in options_given.items() if name != "folds"}
-    options = as_options(source.features, source.targets, (), names=source.names, **arguments)
     ratio, points = as_ratio(l1_ratio), as_count("count", count)
-    request: dict[str, Any] = {"options": options, "rows": source.rows}
+    request: dict[str, Any] = {"rows": source.rows}
     if l1 is None and l2 is None:
         request |= {"l1_ratio": ratio, "count": points}
     else:
@@ -41,14 +40,19 @@ def as_request(
             raise ValueError(
                 "l1_ratio and count shape the default grid. Leave them out when giving l1 or l2."
             )
-    if has_l1(request):
-        if options["method"] in (*DIRECT_METHODS, "gd") and l1 is None:
-            raise ValueError(
-                f'method="{options["method"]}" cannot take the l1 of the default grid. '
-                'Pass l1_ratio=0 for ridge, or use method="auto".'
-            )
-        check_combination(options | {"l1": 1.0})
-    return request
+    method = options_given.get("method")
+    name = "gd" if isinstance(method, GD) else method
+    if l1 is None and has_l1(request) and isinstance(name, str) and name in (*DIRECT_METHODS, "gd"):
+        raise ValueError(
+            f'method="{name}" cannot take the l1 of the default grid. '
+            'Pass l1_ratio=0 for ridge, or use method="auto".'
+        )
+    # The options are checked as those of one point, and each point then brings its own l1.
+    options = as_options(
+        source.features, source.targets, (), names=source.names, l1=float(has_l1(request)), **options_given
+    )
+    options.pop("l1", None)
+    return request | {"options": options}
 
 
 def has_l1(request: dict[str, Any]) -> bool:
@@ -98,7 +102,7 @@ def run_request(source: Source, request: dict[str, Any], progress: object) -> di
             "optimality": fields["optimality"][short].max(initial=optimality),
             "n_iter": fields["n_iter"][short].max(initial=n_iter),
         }
-        report_convergence(worst, options, stacklevel=4)
+        report_convergence(worst, options, stacklevel=4, sparse=source.sparse)
     return fields
 
 

@@ -22,6 +22,7 @@ class Source:
     run: Callable[[dict[str, Any]], dict[str, Any]]
     problem: Problem | None = None
     drops_missing: bool = False
+    sparse: bool = False
 
 
 def as_source(
@@ -40,7 +41,7 @@ def as_source(
     if is_sparse(X):
         problem, run = sparse_paths(X, y, weights, intercept, options_given | {"missing": missing})
         targets = None if problem.flat else problem.y.shape[1]
-        return Source(problem.rows, problem.features, targets, None, run, problem)
+        return Source(problem.rows, problem.features, targets, None, run, problem, sparse=True)
     return _dense_source(as_problem(X, y, weights, intercept, missing))
 
 

@@ -1,5 +1,7 @@
 #include "fastls/iterative/grid.hpp"
 
+#include <stdexcept>
+
 #include "fastls/iterative/path.hpp"
 #include "fastls/iterative/ridge_spectrum.hpp"
 #include "fastls/iterative/working_set.hpp"
@@ -21,12 +23,21 @@ double largest_useful_l1(const Design& design, Options options, Index target, do
     u = objective.from_user(follow_path(objective, {{infinity, 0}}, u, nullptr, {})[0].coef);
   const Evaluation found = objective.evaluate({&u});
   double largest = 0;
+  bool matters = false;
   for (Index j = 0; j < design.features; ++j) {
     if (const double l1 = objective.l1_for(j, faint_threshold); l1 > 0) faint = std::min(faint, l1);
     const Penalty penalty = objective.penalty(j, {0, 0});
     // Less than this is what rounding leaves of a column that the unpenalised ones explain.
-    if (const double gain = penalty.gain(penalty.clamp(0), found.products.data[j]); gain > 1e-13)
+    if (const double gain = penalty.gain(penalty.clamp(0), found.products.data[j]); gain > 1e-13) {
       largest = std::max(largest, objective.l1_for(j, gain));
+      matters |= objective.root_ridge(j) > 0;
+    }
+  }
+  if (matters && !(largest > 1e-304 && largest < infinity)) {
+    throw std::invalid_argument(
+        "In the units of X and y, the useful values of l1 lie outside float64's range. Rescale X or y, or "
+        "pass "
+        "standardize=True.");
   }
   return largest;
 }
@@ -58,7 +69,6 @@ void Grid::cover(const Design& design, const Options& options) {
   }
   for (Index t = 0; t < design.targets; ++t)
     first = std::max(first, largest_useful_l1(design, options, t, faint));
-  first = std::min(first, 1e300);
   last = first * (design.nobs < design.features ? wide_depth : tall_depth);
 }
 
