@@ -204,8 +204,10 @@ def descent(X: np.ndarray, y: np.ndarray) -> Call:
 
 PEERS = {"scikit-learn": sklearn_lasso, "celer": celer_lasso, "skglm": skglm_lasso, "adelie": adelie_lasso}
 LASSO = {name: tightened(peer) for name, peer in PEERS.items()}
-# The others have no Gram mode, and take too long over a tall path to be tightened.
+# A large case times only the peers that can come first in it: the others take twice as long or more.
 BY_GRAM = {name: LASSO[name] for name in ("scikit-learn", "adelie")}
+BY_WORKING_SET = {name: LASSO[name] for name in ("celer", "skglm", "adelie")}
+FOR_WIDE_PATH = {name: LASSO[name] for name in ("celer", "adelie")}
 TALL, BROAD, WIDE = (100_000, 200), (1_500, 5_000), (500, 20_000)
 tall = partial(lasso, rho=0.6, nonzero=30)
 broad = partial(lasso, rho=0, nonzero=100)
@@ -214,14 +216,21 @@ small = partial(lasso, rho=0.6, nonzero=5)
 
 CASES = [
     Case("lasso-small", (442, 10), partial(small, share=0.01), solve, LASSO, {BEST: 2}),
-    Case("lasso-tall", TALL, partial(tall, share=0.01), solve, LASSO, {BEST: 2}),
+    Case("lasso-tall", TALL, partial(tall, share=0.01), solve, BY_GRAM, {BEST: 2}),
     Case("lasso-sparse", BROAD, partial(broad, share=0.1), solve, LASSO, {BEST: 2}),
-    Case("lasso-dense", BROAD, partial(broad, share=0.01), solve, LASSO, {BEST: 2}),
-    Case("lasso-wide", WIDE, partial(wide, share=0.01), solve, LASSO, {BEST: 3}, charted=True),
-    Case("lasso-wide-admm", WIDE, partial(wide, share=0.01), partial(solve, method="admm"), LASSO, {BEST: 1}),
+    Case("lasso-dense", BROAD, partial(broad, share=0.01), solve, BY_WORKING_SET, {BEST: 2}),
+    Case("lasso-wide", WIDE, partial(wide, share=0.01), solve, BY_WORKING_SET, {BEST: 3}, charted=True),
+    Case(
+        "lasso-wide-admm",
+        WIDE,
+        partial(wide, share=0.01),
+        partial(solve, method="admm"),
+        BY_WORKING_SET,
+        {BEST: 1},
+    ),
     Case("path-small", (442, 10), small, path, LASSO, {BEST: 2}),
     Case("path-tall", TALL, tall, path, BY_GRAM, {BEST: 2}),
-    Case("path-wide", WIDE, wide, path, LASSO, {BEST: 4}, charted=True),
+    Case("path-wide", WIDE, wide, path, FOR_WIDE_PATH, {BEST: 4}, charted=True),
     Case("path-correlated", (5_000, 500), partial(lasso, rho=0.99, nonzero=50), path, BY_GRAM, {BEST: 4}),
     Case(
         "cv-tall",

@@ -59,7 +59,8 @@ class PathFollower {
   void minimise(Pending& point) {
     const bool exact = options_.tol <= max_exact_tol;
     const double goal = point.rough ? std::max(0.05 * point.violation, options_.tol) : options_.tol;
-    if (options_.method == Method::admm) return run_admm(*problem_, goal, exact, point.rough, point.tally);
+    if (options_.method == Method::admm)
+      return run_admm(*problem_, goal, exact, point.rough, point.far, point.tally);
     if (point.far) problem_->approach(goal, point.tally);
     if (!point.rough) problem_->finish(goal, exact, point.tally);
   }
@@ -203,8 +204,8 @@ class PathFollower {
       if (promise_[j] > -infinity && promise_[j] < infinity && design_.norm[j] > 0) candidates.push_back(j);
     }
     const bool all_free = strengths_[window.back().index].l1 == 0 && options_.lower == nullptr;
-    const Index spare =
-        all_free ? length(candidates) : std::min(length(candidates), std::max(min_spare, support_));
+    const Index room = spare_room(),
+                spare = all_free ? length(candidates) : std::min(length(candidates), room);
     std::nth_element(candidates.begin(), candidates.begin() + spare, candidates.end(), [&](Index a, Index b) {
       return promise_[a] != promise_[b] ? promise_[a] > promise_[b] : a < b;
     });
@@ -216,7 +217,7 @@ class PathFollower {
       if (place_[j] < 0) newcomers.push_back(j);
     }
     std::sort(newcomers.begin(), newcomers.end());
-    const Index excess = problem_->size() + length(newcomers) - support_ - std::max(min_spare, support_);
+    const Index excess = problem_->size() + length(newcomers) - support_ - room;
     for (Index i = 0; i < problem_->size() && length(vacated) < std::min(excess, length(newcomers)); ++i) {
       if (promise_[problem_->columns[i]] < infinity) vacated.push_back(i), place_[problem_->columns[i]] = -1;
     }
@@ -224,6 +225,12 @@ class PathFollower {
     for (Index i = 0; i < problem_->size(); ++i) place_[problem_->columns[i]] = i;
     std::fill(promise_.begin(), promise_.end(), -infinity);
     fresh_ = false;
+  }
+
+  /// A set that is nearly all in use shows a dense answer, which is reached sooner in long strides.
+  Index spare_room() const {
+    const bool crowded = strengths_.size() == 1 && 8 * support_ > 7 * problem_->size();
+    return std::max(min_spare, crowded ? 3 * support_ : support_);
   }
 
   void leave_gram_if_outgrown(Index support) {
