@@ -45,3 +45,10 @@ def test_many_fits_are_abridged(rng):
 def test_nan_is_explained():
     summary = fastls.solve(np.ones((4, 2)), [1, 2, 3, 4], cov="HC0").inference.summary()
     assert "dependent columns" in summary
+
+
+def test_targets_are_called_by_their_names(rng):
+    Y = pd.DataFrame(rng.standard_normal((10, 2)), columns=["height", "mass"])
+    summary = fastls.solve(rng.standard_normal((10, 1)), Y, cov="classical").inference.summary()
+    assert "target height" in summary
+    assert "target mass" in summary

@@ -26,6 +26,4 @@ void add_uncertainty(py::dict& fields, const Uncertainty& uncertainty) {
   fields["roots"] = columns_as_rows(uncertainty.roots);
 }
 
-void bind_inference(py::module_&) {}
-
 }  // namespace fastls::bindings

@@ -6,7 +6,6 @@ void bind_runtime(pybind11::module_&);
 void bind_solve(pybind11::module_&);
 void bind_iterative(pybind11::module_&);
 void bind_many(pybind11::module_&);
-void bind_inference(pybind11::module_&);
 void bind_stream(pybind11::module_&);
 void bind_sparse(pybind11::module_&);
 
@@ -15,7 +14,6 @@ PYBIND11_MODULE(kernels, module) {
   bind_solve(module);
   bind_iterative(module);
   bind_many(module);
-  bind_inference(module);
   bind_stream(module);
   bind_sparse(module);
 }

@@ -21,14 +21,14 @@ py::dict solve_checked(py::handle x, py::handle y, py::handle weights, bool inte
 }
 
 /// Of two arrays that need no conversion, and have the same rows and at least one.
-std::optional<Dataset> try_dataset(py::handle x, py::handle y) {
-  const std::optional<Table> features = try_table(x), targets = try_table(y);
+std::optional<Dataset> try_dataset(const std::optional<Table>& features, py::handle y) {
+  const std::optional<Table> targets = try_table(y);
   if (!features || !targets || features->rows != targets->rows || features->rows == 0) return {};
   return Dataset{*features, *targets, {0, features->rows}, {}};
 }
 
 py::object solve_plain(py::handle x, py::handle y, py::handle weights, bool intercept, py::handle l2) {
-  std::optional<Dataset> data = try_dataset(x, y);
+  std::optional<Dataset> data = try_dataset(try_table(x), y);
   if (!data || !PyFloat_Check(l2.ptr())) return py::none();
   data->intercept = intercept;
   Options options;
@@ -43,24 +43,34 @@ py::object solve_plain(py::handle x, py::handle y, py::handle weights, bool inte
   return solution.has_answer() ? py::object(fields_of(solution, is_flat(y))) : py::none();
 }
 
-py::object lstsq(py::handle a, py::handle b, double rcond) {
-  const std::optional<Dataset> data = try_dataset(a, b);
-  if (!data || is_flat(a) || data->x.cols == 0) return py::none();
-  const Index rows = data->x.rows, cols = data->x.cols;
+py::object lstsq_of(const Dataset& data, bool flat_targets, double rcond) {
+  if (data.x.cols == 0) return py::none();
+  const Index rows = data.x.rows, cols = data.x.cols;
   Options options;
   options.rcond = rcond > 0 ? rcond : epsilon * double(std::max(rows, cols));
   options.with_singular_values = true;
   Solution solution =
-      run_released(entries_of(*data), [&] { return solve_direct(*data, Census(*data), options, {}); });
+      run_released(entries_of(data), [&] { return solve_direct(data, Census(data), options, {}); });
   Vector& squares = solution.residual_norm;
   for (double& norm : squares) norm *= norm;
   if (solution.rank < cols || rows <= cols) squares.clear();
-  const bool single = data->x.dtype == Dtype::float32 && data->y.dtype == Dtype::float32;
+  const bool single = data.x.dtype == Dtype::float32 && data.y.dtype == Dtype::float32;
   const auto result = [single](View values, bool flat) -> py::object {
     return single ? py::array_t<float>(to_array(values, flat)) : to_array(values, flat);
   };
-  return py::make_tuple(result(solution.coef, is_flat(b)), result(as_column(squares), true), solution.rank,
+  return py::make_tuple(result(solution.coef, flat_targets), result(as_column(squares), true), solution.rank,
                         result(as_column(solution.singular_values), true));
+}
+
+py::object lstsq(py::handle a, py::handle b, double rcond) {
+  const std::optional<Dataset> data = try_dataset(try_table(a), b);
+  return data && !is_flat(a) ? lstsq_of(*data, is_flat(b), rcond) : py::none();
+}
+
+py::object lstsq_of_columns(const py::tuple& columns, py::handle b) {
+  const TableArgument table(columns);
+  const std::optional<Dataset> data = try_dataset(*table, b);
+  return data ? lstsq_of(*data, is_flat(b), 0) : py::none();
 }
 
 /// The values are those of X as weighted and centred. Trailing zeros may be left out, and some solvers give
@@ -102,6 +112,7 @@ void bind_solve(py::module_& module) {
   module.def("solve_plain", solve_plain);
   module.def("solve_with_singular_values", solve_with_singular_values);
   module.def("lstsq", lstsq);
+  module.def("lstsq_of_columns", lstsq_of_columns);
   module.def("predict", predict_rows);
 }
 

@@ -1,5 +1,6 @@
 """A drop-in for numpy.linalg.lstsq."""
 
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,7 +8,8 @@ from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Numbers, as_numbers, place
+from ._arrays import Numbers, as_numbers, as_one_array, place
+from ._frames import check_same_index, index_of, library_of, read_table
 
 Solution: TypeAlias = tuple[Numbers, Numbers, int, Numbers]
 
@@ -56,6 +58,8 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Solution:
         except _core.BadValue:
             pass  # Told apart and described below.
 
+    if library_of(a) or library_of(b):
+        return _of_frames(a, b, rcond)
     matrix, targets = np.asanyarray(a), np.asanyarray(b)
     if matrix.dtype.kind == "c" or targets.dtype.kind == "c":
         return _by_numpy(matrix, b, rcond)
@@ -76,6 +80,22 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> Solution:
     if isinstance(b, np.matrix):
         x, residuals = x.view(type(b)), residuals.view(type(b))
     return x, residuals, rank, values
+
+
+def _of_frames(a: Any, b: Any, rcond: float | None) -> Solution:
+    check_same_index("a", index_of(a), "b", index_of(b))
+    try:
+        table, targets = read_table("a", a), as_one_array(read_table("b", b))
+    except TypeError:
+        if np.iscomplexobj(a) or np.iscomplexobj(b):
+            return _by_numpy(a, b, rcond)
+        raise
+    # Separate columns are read in place. The unusual cases go the way of arrays.
+    if isinstance(table, tuple) and rcond is None and np.result_type(*{c.dtype for c in table}) != np.float32:
+        with suppress(_core.BadValue):
+            if solution := _core.lstsq_of_columns(table, targets):
+                return solution
+    return lstsq(as_one_array(table), targets, rcond)
 
 
 def _by_numpy(a: Any, b: Any, rcond: float | None, *, lstsq: Any = np.linalg.lstsq) -> Solution:

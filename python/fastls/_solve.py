@@ -152,7 +152,7 @@ def solve(
     else:
         fields = solve_many(batch, options)
     if cov is not None:
-        attach_inference(fields, cov, problem.intercept, batch.targets is None)
+        attach_inference(fields, cov, problem.intercept, batch.targets is None, problem.y.names)
     return Fit._of(fields)
 
 

@@ -1,5 +1,4 @@
 # ruff: noqa: F403
-from ._inference import *
 from ._iterative import *
 from ._many import *
 from ._runtime import *

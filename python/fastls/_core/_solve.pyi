@@ -25,4 +25,7 @@ def solve_with_singular_values(
 def lstsq(a: object, b: object, rcond: float, /) -> tuple[Numbers, Numbers, int, Numbers] | None:
     """None unless a and b need no conversion and a is not empty. An rcond of 0 is NumPy's default."""
 
+def lstsq_of_columns(a: Table, b: Numbers, /) -> tuple[Numbers, Numbers, int, Numbers] | None:
+    """As `lstsq` with NumPy's default cutoff, for separate columns."""
+
 def predict(x: Table, coef: Floats, intercept: float | Floats, nan_allowed: bool, /) -> Floats: ...
