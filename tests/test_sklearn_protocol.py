@@ -35,6 +35,7 @@ def data(rng):
 
 def test_scikit_learns_checks_pass(model):
     estimator_checks.check_estimator(model, on_skip=None)
+    estimator_checks.check_param_validation(type(model).__name__, model)
     estimator_checks.check_dataframe_column_names_consistency(type(model).__name__, model)
 
 

@@ -3,11 +3,13 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import exceptions
 from sklearn.base import BaseEstimator
+from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _core
@@ -66,6 +68,17 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             warning_category.reset(category)
             any_option.reset(restriction)
 
+    def _validate_params(self) -> None:
+        """Checking the defaults too would take longer than a small fit."""
+        kind: type = type(self)
+        defaults = _defaults(kind)
+        changed = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in defaults or value is not defaults[name]
+        }
+        validate_parameter_constraints(self._parameter_constraints, changed, kind.__name__)
+
     def _options(self, data: Training) -> dict[str, Any]:
         """The arguments of `solve`, `path` and `cv` that the parameters decide, but for the penalties."""
         options = {"intercept": self.fit_intercept, "weights": data.weights}
@@ -101,9 +114,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         values = dict(state)
         check_format(self, values.pop("format"))
         # scikit-learn may have gained parameters since.
-        parameters = inspect.signature(type(self)).parameters.values()
-        defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
-        super().__setstate__(defaults | values)
+        kind: type = type(self)
+        super().__setstate__(_defaults(kind) | values)
+
+
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    parameters = inspect.signature(kind).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 
 def predict_with(coef: Numbers, intercept: Any, X: Any) -> Floats:
