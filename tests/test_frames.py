@@ -4,6 +4,7 @@ import datetime
 import pickle
 from decimal import Decimal
 
+import dask.dataframe
 import narwhals
 import numpy as np
 import pandas as pd
@@ -234,6 +235,13 @@ def test_a_row_or_a_name_in_place_of_data_says_what_to_pass(columns):
     for call in lambda: fastls.solve(X, "price"), lambda: fastls.Cluster("price"):
         with pytest.raises(TypeError, match=r"frame\['price'\]"):
             call()
+
+
+def test_a_dask_series_beside_a_frame_must_share_its_index():
+    X, y = pd.DataFrame({"x": [1, 2, 3]}), dask.dataframe.from_pandas(pd.Series([2, 4, 6]), 2)
+    assert fastls.solve(X, y).coef == pytest.approx([2])
+    with pytest.raises(ValueError, match="different pandas indexes"):
+        fastls.solve(X[::-1], y)
 
 
 def test_the_levels_of_an_index_are_columns():

@@ -93,9 +93,10 @@ class Problem:
                 "Pass one weight per row."
             )
 
-    def check_index(self, name: str, value: object) -> None:
+    def check_index(self, name: str, value: Any) -> None:
         """Raise if an argument has a pandas index that differs from an earlier argument's."""
-        index = index_of(value)
+        # A Dask series that stands beside data in memory is read whole, so its index can be too.
+        index = value.index.compute() if hasattr(type(value), "divisions") else index_of(value)
         if index is None:
             return
         self.indexed = self.indexed or (name, index)
