@@ -114,10 +114,23 @@ def test_frames_are_matched_by_name(rng, data, frame):
     stream.merge(fastls.Accumulator(intercept=True).update(*chunk(slice(20, 40), "bca", "uv")))
     assert stream.solve().names == ("a", "b", "c")
     assert_same_fit(stream.solve(), fastls.solve(X, y, intercept=True), X, 1e-13)
-    with pytest.raises(ValueError, match=r"lacks \['c'\] and adds \['d'\]"):
+    with pytest.raises(ValueError, match="lacks column 'c'; it has 'a', 'b', 'd'"):
         stream.update(frame({"a": [1], "b": [1], "d": [1]}), y[:1])
-    with pytest.raises(ValueError, match=r"adds \['d'\]"):
+    with pytest.raises(ValueError, match="column 'd', which the earlier rows did not have"):
         stream.update(frame({"a": [1], "b": [1], "c": [1], "d": [1]}), y[:1])
+
+
+@pytest.mark.parametrize("absent", [np.nan, pd.NA])
+def test_a_column_named_by_a_missing_value_is_matched(data, absent):
+    X, y = pd.DataFrame(data[0], columns=pd.Index(["a", absent, "b"], object)), data[1]
+    stream = pickle.loads(pickle.dumps(fastls.Accumulator().update(X[:9], y[:9])))
+    stream.update(X.iloc[9:20, [1, 2, 0]], y[9:20]).update(X[20:], y[20:])
+    assert_same_fit(stream.solve(), fastls.solve(X, y), X, 1e-13)
+
+
+def test_the_summary_names_the_targets(data):
+    stream = fastls.Accumulator().update(data[0], pd.DataFrame({"units": data[1], "cost": -data[1]}))
+    assert "cost" in str(stream.solve(cov="classical").inference.summary())
 
 
 def test_options_in_a_series_are_matched_by_name(data):

@@ -168,7 +168,7 @@ class Accumulator:
         fields["names"] = summary.columns.names
         report_convergence(fields, options, stacklevel)
         if cov is not None:
-            attach_inference(fields, cov, self._intercept, flat)
+            attach_inference(fields, cov, self._intercept, flat, summary.columns.target_names)
         return Fit._of(fields)
 
     def __repr__(self) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 
 from . import _core
 from ._arrays import Floats
+from ._names import Names, are_same, columns_called, match
 
-Names: TypeAlias = tuple[object, ...] | None
 Piece: TypeAlias = tuple[float, Floats]
 """A weight scale, and an array with the columns [ones | X | y]: scales, shifts, precisions, then rows."""
 
@@ -36,19 +36,22 @@ class Columns:
 
     features: int
     targets: int | None
-    names: Names
-    target_names: Names
+    names: Names | None
+    target_names: Names | None
 
     @property
     def target_count(self) -> int:
         return 1 if self.targets is None else self.targets
+
+    def _key(self) -> Names:
+        return self.features, self.targets, self.names, self.target_names
 
     def order_of_features(self, other: "Columns") -> list[int]:
         return _match("X", self.features, self.names, other.features, other.names)
 
     def order_of(self, other: "Columns") -> list[int] | None:
         """Return where each of our pieces' columns is in the other's, or None if in the same place."""
-        if other == self:
+        if are_same(self._key(), other._key()):
             return None
         order = self.order_of_features(other)
         if other.targets != self.targets:
@@ -59,24 +62,20 @@ class Columns:
         return [0, *(1 + j for j in order), *(1 + self.features + t for t in targets)]
 
 
-def _match(argument: str, count: int, names: Names, other_count: int, other_names: Names) -> list[int]:
-    if names is None or other_names is None or names == other_names:
+def _match(
+    argument: str, count: int, names: Names | None, other_count: int, other_names: Names | None
+) -> list[int]:
+    if names is None or other_names is None or are_same(names, other_names):
         if other_count != count:
             raise ValueError(
                 f"{argument} has {other_count} columns, but the earlier rows had {count}. "
                 "A 1-D X counts as one column; pass a single row as X[None, :]."
             )
         return list(range(count))
-    places = {name: j for j, name in enumerate(other_names)}
-    if places.keys() != set(names) or not len(places) == count == other_count:
-        lacking = [name for name in names if name not in places]
-        extra = [name for name in other_names if name not in names]
-        faults = [f"{verb} {found}" for verb, found in (("lacks", lacking), ("adds", extra)) if found]
-        raise ValueError(
-            f"{argument} must have the columns of the earlier rows, but "
-            f"{' and '.join(faults) or 'repeats a name, so they cannot be matched'}."
-        )
-    return [places[name] for name in names]
+    order = match(argument, other_names, names)
+    if extra := [other_names[j] for j in sorted(set(range(other_count)) - set(order))]:
+        raise ValueError(f"{argument} has {columns_called(extra)}, which the earlier rows did not have.")
+    return order
 
 
 @dataclass(slots=True)
