@@ -72,13 +72,17 @@ endforeach()
 # The bindings see no Eigen and no vectors, so one baseline build of them serves every module.
 add_library(bindings OBJECT ${binding_sources})
 target_link_libraries(bindings PRIVATE pybind11::headers Python::Module)
+target_precompile_headers(bindings PRIVATE <pybind11/numpy.h>)
+# CMake counts the precompiled header among the objects.
+set(binding_objects "$<FILTER:$<TARGET_OBJECTS:bindings>,EXCLUDE,[.][gp]ch$>")
 
 # A module for each instruction set: within one, the linker could pick AVX code for an old processor.
 foreach(isa IN LISTS FASTLS_ISAS)
   Python_add_library(${isa} MODULE WITH_SOABI ${kernel_sources})
   target_compile_options(${isa} PRIVATE ${${isa}_flags})
   target_compile_definitions(${isa} PRIVATE EIGEN_DONT_PARALLELIZE)
-  target_link_libraries(${isa} PRIVATE $<TARGET_OBJECTS:bindings> Eigen3::Eigen Threads::Threads)
+  target_precompile_headers(${isa} PRIVATE <Eigen/Core> <chrono> <memory> <numeric> <optional> <thread>)
+  target_link_libraries(${isa} PRIVATE ${binding_objects} Eigen3::Eigen Threads::Threads)
   add_dependencies(${isa} bindings)
   set_target_properties(${isa} PROPERTIES OUTPUT_NAME kernels LIBRARY_OUTPUT_DIRECTORY ${isa})
   install(TARGETS ${isa} LIBRARY DESTINATION fastls/_core/${isa})
