@@ -38,6 +38,19 @@ def test_every_digit_that_solve_finds_is_found(rng, condition, noise):
     assert fit.rss == pytest.approx(exact.rss, rel=1e-9, abs=1e-36 * condition)
 
 
+@pytest.mark.parametrize("columns", [40, 67, 129])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_long_rows_give_the_digits_of_packed_ones(rng, columns, intercept):
+    """A float64 X in C order is refined where it lies, and one in Fortran order in tiles."""
+    X = conditioned(rng, 1003, columns, 1e5) + intercept
+    y, weights = response(rng, X), 10 ** rng.uniform(-2, 2, 1003) * (rng.random(1003) < 0.9)
+    for options in {}, {"weights": weights}, {"weights": weights, "l2": 1e-6}:
+        found = fastls.factor(X, intercept=intercept, **options).solve(y)
+        expected = fastls.solve(np.asfortranarray(X), y, intercept=intercept, **options)
+        assert relative_error(found.coef, expected.coef) < 1e-15
+        assert found.rss == pytest.approx(expected.rss, rel=1e-14)
+
+
 @pytest.mark.parametrize("name", reference_data.NIST_CEILINGS)
 def test_nist_sets_reach_their_ceilings(name):
     data = reference_data.nist(name)

@@ -118,6 +118,17 @@ void Packer::pack_serially(const Stripe& stripe, Index first_column, View tile, 
   }
 }
 
+View Packer::rows_in_place() const {
+  const Table& x = data.x;
+  const auto scale = coordinates.scale.begin();
+  constexpr Index item = sizeof(double);
+  const bool plain = x.columns == nullptr && x.dtype == Dtype::float64 && x.column_stride == item &&
+                     x.row_stride == x.cols * item && data.rows.list == nullptr && row_shift == nullptr &&
+                     census.dropped.empty() &&
+                     std::all_of(scale, scale + coordinates.predictors, [](double s) { return s == 1; });
+  return plain ? View{reinterpret_cast<double*>(const_cast<char*>(x.data)), x.cols, x.rows, x.cols} : View{};
+}
+
 double Packer::largest_magnitude(Index column) const {
   constexpr Index step = 1024;
   const Matrix values(std::min(step, rows()), 1);

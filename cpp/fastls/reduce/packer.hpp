@@ -34,6 +34,10 @@ class Packer {
   /// of it that they fill. Uses threads on large tiles.
   View pack(const Stripe& stripe, Index first_column, View storage, Form form = Form::working) const;
 
+  /// X', if its rows are adjacent doubles that need no scaling and none is dropped; otherwise empty.
+  /// Packing long rows takes longer than a product with one vector does.
+  View rows_in_place() const;
+
   /// Takes the sums of squares that a pass found for the leading columns. Where they overflowed or
   /// underflowed it changes the scales and returns true, and the pass must be repeated. Throws
   /// BadValue if the cause is NaN or infinity. Column j is scaled as if no smaller than min_sizes[j].

@@ -7,19 +7,6 @@
 namespace fastls {
 namespace {
 
-/// X', if its rows are adjacent doubles that need no scaling. Packing them would take longer than
-/// their products do.
-View rows_in_place(const Packer& packer) {
-  const Table& x = packer.data.x;
-  const auto scale = packer.coordinates.scale.begin();
-  constexpr Index item = sizeof(double);
-  const bool plain =
-      x.columns == nullptr && x.dtype == Dtype::float64 && x.column_stride == item &&
-      x.row_stride == x.cols * item && packer.data.rows.list == nullptr &&
-      std::all_of(scale, scale + packer.coordinates.predictors, [](double s) { return s == 1; });
-  return plain ? View{reinterpret_cast<double*>(const_cast<char*>(x.data)), x.cols, x.rows, x.cols} : View{};
-}
-
 /// sums += the columns of `rows`, each times its multiplier.
 void add_rows(double* sums, View rows, const double* multipliers) {
   // Rows from far apart keep more of the memory's streams busy than adjacent ones.
@@ -51,7 +38,7 @@ Matrix target_products(const Packer& packer) {
   const Coordinates& coordinates = packer.coordinates;
   const Index predictors = coordinates.predictors, targets = coordinates.targets,
               first = coordinates.first_feature();
-  const View rows = targets == 1 && predictors >= Lanes::width ? rows_in_place(packer) : View{};
+  const View rows = targets == 1 && predictors >= Lanes::width ? packer.rows_in_place() : View{};
   const Chunks chunks(packer.rows(), rows.data != nullptr ? 2048 : cached_rows(predictors + targets),
                       2.0 * packer.rows() * (predictors + targets) * (targets + 8),
                       std::max<Index>(packer.rows() / 128, 2));
