@@ -31,9 +31,7 @@ Design accurate_design(Design design, const Dataset& data, const Census& census)
     design = solve_tall(data, census, for_inference({}, data), {}).factored;
   }
   const Factorization& weighted = design->factorization;
-  if (!needs_grading(census, weighted.basis) &&
-      !is_pinned(census, weighted.sizes, weighted.basis.predictors()))
-    return design;
+  if (!needs_grading(census, weighted)) return design;
   FactoredDesign graded{design->coordinates, {}};
   solve_graded(packer_for(*design, data, census), weighted, &graded.factorization);
   return graded.factorization.sizes.empty() ? design : std::make_shared<FactoredDesign>(std::move(graded));

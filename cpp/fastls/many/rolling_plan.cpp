@@ -14,7 +14,6 @@ constexpr double even_weight_spread = 1e4;
 /// 1, or the power of 2 that brings a typical value there if its square could overflow or underflow.
 double scale_of(const Column& column, Index rows) {
   constexpr Index samples = 32;
-  constexpr double safe_size = 1e30;
   double sizes[samples];
   Index count = 0;
   for (Index i = 0; i < samples; ++i) {
@@ -23,10 +22,7 @@ double scale_of(const Column& column, Index rows) {
   }
   if (count == 0) return 1;
   std::nth_element(sizes, sizes + count / 2, sizes + count);
-  const double size = sizes[count / 2];
-  return size < safe_size && size > 1 / safe_size
-             ? 1
-             : std::ldexp(1.0, -std::clamp(std::ilogb(size), -1022, 1022));
+  return scale_for_size(sizes[count / 2]);
 }
 
 Index step_for(Index window, Index features, Index summary_size) {

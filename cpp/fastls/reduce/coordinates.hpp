@@ -1,6 +1,8 @@
 /// The coordinates in which the solvers work.
 #pragma once
 
+#include <cmath>
+
 #include "fastls/core/table.hpp"
 
 namespace fastls {
@@ -21,6 +23,15 @@ struct Coordinates {
   /// Where X starts.
   Index first_feature() const { return intercept ? 1 : 0; }
 };
+
+// Columns of such sizes need no scaling: products of four of them, over epsilon^2, stay in range.
+inline constexpr double safe_size = 1e30;
+
+/// The scale for a column of this size: 1, or the power of 2 that brings an unsafe size near 1.
+inline double scale_for_size(double size) {
+  if (size == 0 || (size < safe_size && size > 1 / safe_size)) return 1;
+  return std::ldexp(1.0, -std::clamp(std::ilogb(size), -1022, 1022));
+}
 
 /// A few roundings, to allow for a column that was computed from others.
 inline double precision_of(Dtype dtype) { return dtype == Dtype::float32 ? 0x1p-22 : 0x1p-50; }

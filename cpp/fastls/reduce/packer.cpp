@@ -10,8 +10,8 @@
 namespace fastls {
 namespace {
 
-// Columns of such sizes need no scaling: products of four of them, over epsilon^2, stay in range.
-constexpr double safe_size = 1e30, safe_squares = 1e100;
+// A sum of squares within this bound shows a column of a safe size.
+constexpr double safe_squares = 1e100;
 
 bool is_within(double value, double bound) { return value < bound && value > 1 / bound; }
 

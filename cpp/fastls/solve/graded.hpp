@@ -12,19 +12,16 @@ namespace fastls {
 // Weights this far apart can by themselves cause a condition at which refinement loses digits.
 inline constexpr double stiff_weight_spread = 1e6, stiff_condition = 1e8;
 
-/// Whether the ordinary factorisation, which gave `basis`, is not good enough for such weights.
-inline bool needs_grading(const Census& census, const Basis& basis) {
-  return census.weight_spread > stiff_weight_spread &&
-         (basis.dependents() > 0 || basis.extremes.condition() > stiff_condition);
-}
-
-/// Whether heavy rows put a column so far from 0, beside its spread, that refinement would see only them.
-inline bool is_pinned(const Census& census, const ColumnSizes& sizes, Index predictors) {
+/// Whether the ordinary factorisation is not good enough for such weights: it is nearly singular, or heavy
+/// rows pin a column so far from 0, beside its spread, that refinement would see only them.
+inline bool needs_grading(const Census& census, const Factorization& weighted) {
+  const Basis& basis = weighted.basis;
   const auto pinned = [](const ColumnSize& size) {
     return size.centred > 0 && size.bound > stiff_condition * size.centred;
   };
   return census.weight_spread > stiff_weight_spread &&
-         std::any_of(sizes.begin(), sizes.begin() + predictors, pinned);
+         (basis.dependents() > 0 || basis.extremes.condition() > stiff_condition ||
+          std::any_of(weighted.sizes.begin(), weighted.sizes.begin() + basis.predictors(), pinned));
 }
 
 // On a singular design, ridge's error is cond^2 * eps unless it is refined or graded.

@@ -117,11 +117,7 @@ class TallSolver {
   }
 
  private:
-  bool wants_grading() const {
-    const Census& census = packer_.census;
-    return !options_.rcond && (needs_grading(census, factored_.basis) ||
-                               is_pinned(census, factored_.sizes, coordinates_.predictors));
-  }
+  bool wants_grading() const { return !options_.rcond && needs_grading(packer_.census, factored_); }
 
   Solution unless_qr_is_singular(Solution solution) const {
     const bool singular = !penalty_ && solution.rank < packer_.data.x.cols;

@@ -26,7 +26,7 @@ Spread spread_of(SparseColumn column, const Selection& selection) {
     ++spread.count, stored_weight += root * root, sum += root * root * value;
   });
   if (spread.count == 0) return spread;
-  const double scale = spread.scale = scale_for(std::max(most, -least)), total = selection.total_weight;
+  const double scale = spread.scale = scale_for_size(std::max(most, -least)), total = selection.total_weight;
   const bool full = spread.count == selection.count;
   if (full && least == most) return {spread.count, scale, most * scale, 0};
   if (scale != 1) {

@@ -126,12 +126,6 @@ double typical_value(const Compressed& x, const Census& census, Index column) {
 
 }  // namespace
 
-double scale_for(double size) {
-  constexpr double safe_size = 1e30;
-  const bool safe = size == 0 || (size < safe_size && size > 1 / safe_size);
-  return safe ? 1 : std::ldexp(1.0, -std::clamp(std::ilogb(size), -1022, 1022));
-}
-
 WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, const Census& census,
                                double l2)
     : x(matrix.by_rows()), user_columns(matrix.cols) {
@@ -176,7 +170,7 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   const double penalty_root = std::sqrt(l2) * std::sqrt(census.weight_scale);
   bool scaled = false, shifted = false;
   for (Index j = 0; j < p; ++j) {
-    scale[j] = scale_for(std::max(size[kept[j]], penalty_root));
+    scale[j] = scale_for_size(std::max(size[kept[j]], penalty_root));
     scaled |= scale[j] != 1;
     coordinates.precision[first + j] = precision_of(matrix.dtype);
   }
@@ -199,7 +193,7 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   }
   for (Index t = 0; t < data.y.cols; ++t) {
     const Index j = p + t;
-    scale[j] = scale_for(std::max(moments.deviation[t], std::abs(moments.mean[t])));
+    scale[j] = scale_for_size(std::max(moments.deviation[t], std::abs(moments.mean[t])));
     const double center = moments.mean[t] * scale[j], deviation = moments.deviation[t] * scale[j];
     if (data.intercept && std::abs(center) > max_offset * deviation) shift[j] = center;
     products[first + j] = total * (center - shift[j]);

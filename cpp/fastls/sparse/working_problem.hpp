@@ -17,9 +17,6 @@ inline constexpr Index max_direct_order = 11'000;
 // A mean of up to this many deviations costs the solvers less than two digits.
 inline constexpr double max_offset = 4;
 
-/// The power of 2 that keeps the squares of values of this size in range: 1 for all but extreme sizes.
-double scale_for(double size);
-
 /// Leaves out rows of weight 0 and empty columns, and copies X only if something about it changes.
 struct WorkingProblem {
   /// `data` has everything but X. The census must have rows. Throws BadValue.

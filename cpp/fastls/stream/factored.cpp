@@ -63,8 +63,7 @@ void Factored::prepare_tall() {
   if (!tall_) return;
   const auto& [coordinates, factorization] = *tall_;
   const Basis& basis = factorization.basis;
-  if (needs_grading(census_, basis) || is_pinned(census_, factorization.sizes, coordinates.predictors) ||
-      !(basis.extremes.condition() < max_refined_condition))
+  if (needs_grading(census_, factorization) || !(basis.extremes.condition() < max_refined_condition))
     return tall_.reset();
   if (basis.dependents() == 0) return;
 

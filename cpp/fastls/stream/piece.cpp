@@ -87,12 +87,6 @@ void convert(const Coordinates& coordinates, const Piece& piece, View lower) {
 
 }  // namespace
 
-double scale_for_size(double size) {
-  constexpr double safe_size = 1e30;
-  if (size == 0 || (size < safe_size && size > 1 / safe_size)) return 1;
-  return std::ldexp(1.0, -std::clamp(std::ilogb(size), -1022, 1022));
-}
-
 Vector column_magnitudes(const Piece& piece) {
   Vector sizes(piece.lower.rows);
   for (Index i = 0; i < piece.lower.cols; ++i) {

@@ -28,9 +28,6 @@ Pieces pieces_of(Dataset data);
 /// and has the `weight_scale` of the first, which must be the heaviest.
 Piece merge(const Array<Piece>& pieces);
 
-/// The scale for a column of this size in the user's units.
-double scale_for_size(double size);
-
 /// Each column's largest entry or shift, in the user's units.
 Vector column_magnitudes(const Piece& piece);
 
