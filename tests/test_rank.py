@@ -214,3 +214,14 @@ def test_a_repeated_timestamp_in_a_wide_design_is_no_new_feature(n, p, intercept
     exact, units = exact_fit(X, y, intercept=intercept, l2=l2).coef, X.std(axis=0)
     assert relative_error(fit.coef, exact) < 1e-9
     assert relative_error(fit.coef * units, exact * units) < 1e-7
+
+
+@pytest.mark.parametrize("method", ["auto", "svd"])
+@pytest.mark.parametrize("l2", [0, 1e-4])
+@pytest.mark.parametrize(("unit", "p"), [(1e200, 5), (1e-200, 4)])
+def test_a_wide_design_keeps_its_rank_beside_a_column_of_extreme_size(rng, unit, p, l2, method):
+    X, y = rng.normal(size=(3, p)), rng.normal(size=3)
+    X[:, 0], X[:, 3] = 0, unit * X[:, 3]
+    fit, exact = fastls.solve(X, y, method=method, l2=l2), exact_fit(X, y, l2=l2)
+    assert fit.rank == (None if l2 else 3)
+    np.testing.assert_allclose(fit.predict(X), X @ exact.coef, rtol=1e-8)

@@ -172,14 +172,17 @@ class DualSolver {
                       const Matrix storage(count, n_), products = Matrix::zeros(count, directions.cols);
                       const View tile = tiles.pack(tiles.stripe(first, count), 0, storage);
                       add_product(products, 1, tile.row_range(0, count), directions);
-                      Vector margin(count);
+                      // Largest entries and not norms, whose squares could underflow.
+                      Vector allowed(count);
                       for (Index j = 0; j < n_; ++j) {
-                        for (Index i = 0; i < count; ++i) margin[i] += square(angle * tile(i, j));
+                        for (Index i = 0; i < count; ++i)
+                          allowed[i] = std::max(allowed[i], angle * std::abs(tile(i, j)));
                       }
                       for (Index j = 0; j < products.cols; ++j) {
-                        for (Index i = 0; i < count; ++i) margin[i] -= square(products(i, j));
+                        for (Index i = 0; i < count; ++i) {
+                          if (std::abs(products(i, j)) > allowed[i]) null = false;
+                        }
                       }
-                      if (*std::min_element(margin.begin(), margin.end()) < 0) null = false;
                     });
     return null;
   }

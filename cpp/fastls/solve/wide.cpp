@@ -53,6 +53,7 @@ class WideSolver {
     const bool is_factored = kept != nullptr && kept->method != Method::automatic;
     for (surveyed = is_factored ? kept->surveyed : surveyed;; surveyed = true) {
       pose(surveyed, in_place);
+      if (spans_too_far_ && options_.method != Method::cholesky) return solve_rows_as_given();
       if (!free_.empty()) return restore(solve_partly_penalised());
       problem_.may_use_triangle = !deflate_first, problem_.may_use_svd = !stiff;
       DualSolution dual = solve_dual(problem_, options_, kept);
@@ -63,6 +64,7 @@ class WideSolver {
     if (options_.method == Method::cholesky) return Solution::failed(Status::singular);
     if (may_deflate) {
       pose(true, in_place);
+      if (spans_too_far_) return solve_rows_as_given();
       if (std::optional<Solution> solution = solve_deflated()) return restore(std::move(*solution));
     }
     if (deflate_first) {
@@ -70,8 +72,7 @@ class WideSolver {
       DualSolution dual = solve_dual(problem_, options_);
       if (dual.outcome == DualSolution::Outcome::solved) return restore(std::move(dual.solution));
     }
-    if (!penalty_) return solve_rows_as_given();
-    if (stiff) return solve_tall(data_, census_, options_, penalty_);
+    if (!penalty_ || stiff) return solve_rows_as_given();
     pose(true, false);
     return restore(solve_augmented());
   }
@@ -117,8 +118,13 @@ class WideSolver {
       return moments_.deviation[j] + (data_.intercept ? 0 : std::abs(moments_.mean[j]));
     };
 
-    double largest = std::sqrt(penalty_.l2) * std::sqrt(census_.weight_scale);
+    const double root_penalty = std::sqrt(penalty_.l2) * std::sqrt(census_.weight_scale);
+    double largest = root_penalty;
     for (Index j = 0; j < measured.x.cols; ++j) largest = std::max(largest, size(j) / unit(j));
+    // One scale cannot keep the squares of such columns in range.
+    spans_too_far_ = false;
+    for (Index j = 0; j < measured.x.cols && !options_.rcond; ++j)
+      spans_too_far_ |= size(j) > 0 && std::max(size(j) / unit(j), root_penalty) < 1e-100 * largest;
     scale_ = surveyed ? scale_for(largest) : 1;
     target_scale_.resize(data_.y.cols);
     for (Index t = 0; t < data_.y.cols; ++t) target_scale_[t] = scale_for(size(measured.x.cols + t));
@@ -205,7 +211,7 @@ class WideSolver {
     // With a cutoff, only a matrix of zeros gets here.
     Options uncut = options_;
     uncut.rcond.reset();
-    Solution solution = solve_tall(data_, census_, uncut, {});
+    Solution solution = solve_tall(data_, census_, uncut, penalty_);
     if (options_.rcond) solution.singular_values.resize(length(rows_));
     return solution;
   }
@@ -273,6 +279,7 @@ class WideSolver {
   Vector roots_, target_scale_;
   Moments moments_;
   double scale_ = 1;
+  bool spans_too_far_ = false;
   Matrix dense_;
   DualProblem problem_;
 };
