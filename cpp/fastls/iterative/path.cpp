@@ -95,8 +95,10 @@ class PathFitter {
 
   /// `points` fall. Each band of them takes one decomposition.
   void decompose(const Indices& points, bool with_fits, Errors* errors) {
+    // Leverages take a pass over the rows for each factorisation, as long as this many factorisations.
+    const Index pass = errors == nullptr ? 0 : 1 + design_.rows / (3 * std::max<Index>(design_.features, 1));
     const bool wide = design_.features > design_.rows,
-               singly = errors == nullptr && length(points) <= max_factorisations;
+               singly = length(points) * (1 + pass) <= max_factorisations;
     if (design_.sweeps && std::min(design_.features, design_.rows) > max_sparse_order)
       throw std::length_error(
           "folds=\"loo\" on a sparse X needs at most 5,000 rows or columns. Use a number of folds.");
@@ -106,9 +108,9 @@ class PathFitter {
         return strengths_[point].l2 * (singly ? 1 : max_band_ratio) < top;
       });
       const double least = strengths_[last[-1]].l2;
-      const auto spectrum = wide ? wide_spectrum(objectives_[0])
-                                 : tall_spectrum(objectives_[0], least, least == top && errors == nullptr);
       const Indices band(first, last);
+      const auto spectrum = wide ? wide_spectrum(objectives_[0], ridges_of(band))
+                                 : tall_spectrum(objectives_[0], least, least == top);
       if (errors != nullptr) record_errors(*spectrum, band, *errors);
       Indices batch;
       for (const Index point : band) {

@@ -41,8 +41,8 @@ Span tall_span(const Objective& objective);
 // A penalty's effect is found to within epsilon times the root of this, whatever the columns' units.
 inline constexpr double max_band_ratio = 1e10;
 
-/// In the n x n form, for any penalties.
-std::unique_ptr<RidgeSpectrum> wide_spectrum(const Objective& objective);
+/// In the n x n form, for the penalties `l2`.
+std::unique_ptr<RidgeSpectrum> wide_spectrum(const Objective& objective, const Vector& l2);
 Span wide_span(const Objective& objective);
 
 }  // namespace fastls

@@ -1,6 +1,7 @@
 /// With L L' = X'X + D at the least penalty, and D^1/2 L'^-1 = U S W', the basis V = L'^-1 W makes both
 /// terms diagonal: (X'X + ratio D)^-1 = V (1 + (ratio - 1) S^2)^-1 V'. S is at most 1 in any units, and 0
 /// along what is not penalised.
+#include <atomic>
 #include <numeric>
 
 #include "fastls/core/interrupt.hpp"
@@ -19,6 +20,8 @@ namespace {
 
 // A smaller pivot leaves a Gram's coefficients under 9 digits. The others mark dependent columns.
 constexpr double doubtful_pivot = 1e-6, gram_noise = 1e-11, triangle_noise = 1e-13;
+// A difference from 1 that is smaller has lost half its digits.
+constexpr double faint = 1e-8;
 
 /// The lower triangle of X'X, and below it Y'X.
 Matrix products_of(const Design& design) {
@@ -40,7 +43,7 @@ double vanishing_penalty(const Objective& objective) {
 class TallSpectrum final : public RidgeSpectrum {
  public:
   TallSpectrum(const Objective& objective, double least, bool alone)
-      : design_(objective.design), least_(least) {
+      : objective_(objective), design_(objective.design), least_(least), alone_(alone) {
     const Index features = design_.features;
     if (least == 0 && !alone) least_ = least = vanishing_penalty(objective);
     Vector roots(features);
@@ -86,10 +89,12 @@ class TallSpectrum final : public RidgeSpectrum {
   ErrorSums leave_one_out(const Vector& l2, View each) const override {
     const Index points = length(l2), rank = basis_.cols, targets = design_.targets,
                 features = design_.features;
+    const Index faintest = std::min_element(l2.begin(), l2.end()) - l2.begin();
     const Matrix shrinkage = filters(l2, Vector(rank, 1.0).data());
     Array<Matrix> fits;
     for (Index t = 0; t < targets; ++t) fits.push_back(filters(l2, targets_.column(t)));
     const Chunks chunks(design_.rows, 128, 2.0 * design_.rows * rank * (features + points * (1 + targets)));
+    std::atomic<bool> needs_values = false;
     const auto summarise = [&](Index chunk) {
       ErrorSums sums{Matrix::zeros(points, targets), Matrix::zeros(points, targets)};
       const Index step = chunks.stripe_rows(), end = design_.rows * (chunk + 1) / chunks.count();
@@ -104,7 +109,11 @@ class TallSpectrum final : public RidgeSpectrum {
         turned.fill(0);
         add_product(top(turned), 1, top(tile).column_range(0, features), basis_);
         find_slack(top(slack), top(turned), ones.data, shrinkage);
-        const Array<LoneRow> lone = lone_rows(top(slack), turned, ones.data, l2);
+        Array<LoneRow> lone;
+        for (Index i = 0; i < count; ++i) {
+          if (slack(i, faintest) * ones.data[i] * faint < 1) continue;
+          alone_ ? void(needs_values = true) : add_if_lone(lone, i, slack, turned, ones.data[i], l2);
+        }
         for (Index t = 0; t < targets; ++t) {
           for (Index s = 0; s < points; ++s) std::copy_n(tile.column(features + t), count, fitted.column(s));
           add_product(top(fitted), -1, top(turned), fits[t]);
@@ -119,12 +128,13 @@ class TallSpectrum final : public RidgeSpectrum {
       }
       return sums;
     };
-    return chunks.reduce(summarise, [&](ErrorSums& into, const ErrorSums& from) {
+    ErrorSums sums = chunks.reduce(summarise, [&](ErrorSums& into, const ErrorSums& from) {
       for (Index t = 0; t < targets; ++t) {
         add_multiple(into.squares.column(t), 1, from.squares.column(t), points);
         add_multiple(into.fourths.column(t), 1, from.fourths.column(t), points);
       }
     });
+    return needs_values ? TallSpectrum(objective_, least_, false).leave_one_out(l2, each) : std::move(sums);
   }
 
  private:
@@ -190,33 +200,28 @@ class TallSpectrum final : public RidgeSpectrum {
   };
 
   /// Both are 0 without a penalty, so each is just what the penalty adds, which has no cancellation.
-  Array<LoneRow> lone_rows(View slack, View turned, const double* ones, const Vector& l2) const {
-    constexpr double faint = 1e-8;
-    const Index rank = basis_.cols, faintest = std::min_element(l2.begin(), l2.end()) - l2.begin();
-    Array<LoneRow> found;
-    for (Index i = 0; i < slack.rows; ++i) {
-      if (slack(i, faintest) * ones[i] * faint < 1) continue;
-      Vector row(rank), influence(basis_.rows);
-      for (Index k = 0; k < rank; ++k) row[k] = turned(i, k);
-      add_product(as_column(influence), 1, basis_, as_column(row));
-      const double noise = 64 * epsilon * (1 + squared_norm(influence.data(), basis_.rows));
-      for (Index s = 0; s < length(l2); ++s) {
-        const double left = 1 / (slack(i, s) * ones[i]), ratio = std::max(l2[s] / least_, 1.0);
-        if (left > faint) continue;
-        Vector shares(rank);
-        for (Index k = 0; k < rank; ++k) {
-          const double penalised = square(values_[k]);
-          // Where the penalty is all of the curvature, X has no part.
-          if (1 - penalised > faint)
-            shares[k] = row[k] * penalised / ((1 - penalised) * (1 + (ratio - 1) * penalised));
-        }
-        const double added = dot(shares.data(), row.data(), rank);
-        if (!(added > 0 && left - ratio * added <= noise)) continue;
-        multiply(shares.data(), 1 / added, rank);
-        found.push_back({i, s, std::move(shares)});
+  void add_if_lone(Array<LoneRow>& found, Index i, View slack, View turned, double one,
+                   const Vector& l2) const {
+    const Index rank = basis_.cols;
+    Vector row(rank), influence(basis_.rows);
+    for (Index k = 0; k < rank; ++k) row[k] = turned(i, k);
+    add_product(as_column(influence), 1, basis_, as_column(row));
+    const double noise = 64 * epsilon * (1 + squared_norm(influence.data(), basis_.rows));
+    for (Index s = 0; s < length(l2); ++s) {
+      const double left = 1 / (slack(i, s) * one), ratio = std::max(l2[s] / least_, 1.0);
+      if (left > faint) continue;
+      Vector shares(rank);
+      for (Index k = 0; k < rank; ++k) {
+        const double penalised = square(values_[k]);
+        // Where the penalty is all of the curvature, X has no part.
+        if (1 - penalised > faint)
+          shares[k] = row[k] * penalised / ((1 - penalised) * (1 + (ratio - 1) * penalised));
       }
+      const double added = dot(shares.data(), row.data(), rank);
+      if (!(added > 0 && left - ratio * added <= noise)) continue;
+      multiply(shares.data(), 1 / added, rank);
+      found.push_back({i, s, std::move(shares)});
     }
-    return found;
   }
 
   /// Turns the residuals into errors.
@@ -232,8 +237,10 @@ class TallSpectrum final : public RidgeSpectrum {
     }
   }
 
+  const Objective& objective_;
   const Design& design_;
   double least_;
+  bool alone_;
   Vector values_;
   Matrix basis_, targets_;  // V, and V'X'Y.
 };
