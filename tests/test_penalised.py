@@ -360,3 +360,13 @@ def test_a_nearly_singular_non_negative_fit_reaches_the_noise(seed):
     noise = 1e-10 * rng.standard_normal(n)
     y = X @ truth + noise
     assert np.linalg.norm(y - X @ fastls.solve(X, y, bounds=(0, np.inf)).coef) <= np.linalg.norm(noise)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("correlation", "ridge"), [(0, 1.0), (0.99, 0.02)])
+def test_a_dense_elastic_net_is_optimal_past_the_rows(method, correlation, ridge):
+    X, y = sparse_problem(np.random.default_rng(3), 160, 1200, correlation, raw=False)
+    options = {"l1": 0.002 * largest_l1(X, y), "l2": ridge * len(y), "intercept": True}
+    fit = fastls.solve(X, y, method=method, **options)
+    assert np.count_nonzero(fit.coef) > len(y)
+    assert optimality(fit.coef, X, y, **options) < 1e-10

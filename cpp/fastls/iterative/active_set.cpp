@@ -40,7 +40,7 @@ class GramSubproblem final : public Subproblem {
     face_.retain(kept, penalties.data());
     Subproblem::admit(newcomers, vacated);
     if (size() > storage_.cols) {
-      const Index capacity = std::min(size() + size() / 2, objective.design.features);
+      const Index capacity = std::min(with_headroom(size()), objective.design.features);
       Matrix larger(capacity, capacity);
       larger.block(0, 0, before, before).assign(gram_);
       storage_ = std::move(larger);

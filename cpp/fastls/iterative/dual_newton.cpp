@@ -3,6 +3,8 @@
 /// its coefficients. Everything is a change from the last answer, so rounding shrinks with the steps.
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
+#include "fastls/iterative/conjugate_gradients.hpp"
+#include "fastls/iterative/held_columns.hpp"
 #include "fastls/iterative/subproblem.hpp"
 
 namespace fastls {
@@ -11,13 +13,31 @@ namespace {
 // The least curvature falls from step to step. Below the last value, the n x n system loses its identity.
 constexpr double first_curvature = 0.03, last_curvature = 1e-9, curvature_ratio = 0.1;
 
-class DualSubproblem final : public ResidualSubproblem {
+// Factoring the n x n system anew takes as long as a pass over the columns for every so many rows.
+constexpr Index rows_per_pass = 24;
+// Conjugate gradients leave this share of a mismatch. They take half a dozen passes at the least.
+constexpr double reduction = 0.02;
+constexpr Index min_passes = 6;
+
+class DualSubproblem final : public Subproblem {
  public:
-  using ResidualSubproblem::ResidualSubproblem;
+  explicit DualSubproblem(const Objective& of) : Subproblem(of), held_(of.design, columns) {}
 
   void admit(const Indices& newcomers, const Indices& vacated) override {
+    if (newcomers.empty()) return;
     Subproblem::admit(newcomers, vacated);
-    if (!newcomers.empty()) shift_ = 0, weights_.clear();
+    held_.update(vacated);
+    shift_ = 0;
+    const auto counts = [&](Index place) { return weights_[place] > 0; };
+    if (weights_.empty()) return;
+    std::any_of(vacated.begin(), vacated.end(), counts) ? weights_.clear() : weights_.resize(size());
+  }
+
+  void refresh() override {
+    Vector residual(rows());
+    objective.design.load({objective.design.features + objective.target, 1}, 0, as_column(residual));
+    add_multiple(residual.data(), -1, combination(u.data()).data(), rows());
+    products = held_.correlations(residual);
   }
 
   void approach(double goal, Tally& tally) override { finish(goal, false, tally); }
@@ -52,9 +72,9 @@ class DualSubproblem final : public ResidualSubproblem {
       factor(shifted_);
       shift_ = rho;
     }
-    Vector fitted = combination(set, Vector(x, x + size()));
+    Vector fitted = combination(x);
     solve(shifted_, fitted);
-    const Vector back = correlations(set, fitted);
+    const Vector back = held_.correlations(fitted);
     for (Index i = 0; i < size(); ++i) x[i] = (x[i] - back[i] / rho) / rho;
   }
 
@@ -77,6 +97,12 @@ class DualSubproblem final : public ResidualSubproblem {
 
   Index rows() const { return objective.design.rows; }
 
+  Vector combination(const double* coefficients) const {
+    Sparse nonzero;
+    for (Index i = 0; i < size(); ++i) nonzero.add(i, coefficients[i]);
+    return held_.combination(std::move(nonzero));
+  }
+
   static void factor(View system) {
     for (Index i = 0; i < system.rows; ++i) system(i, i) += 1 + 64 * epsilon * std::abs(system(i, i));
     cholesky(system, Vector(system.rows).data());
@@ -86,12 +112,41 @@ class DualSubproblem final : public ResidualSubproblem {
     solve_lower_transposed(lower, vector.data());
   }
 
+  /// vector <- (I + X diag(weights) X')^-1 vector: roughly, for as long as that is quicker than a factor.
+  void solve_newton(const Vector& weights, Vector& vector) {
+    const Index max_passes = rows() / rows_per_pass;
+    if (held_.is_packed() && !needs_factor_ && max_passes >= min_passes) {
+      const auto times = [&](const Vector& direction) { return held_.outer_times(weights, direction); };
+      Approximation found = conjugate_gradients(times, Vector(rows(), 1.0), vector, reduction, max_passes);
+      needs_factor_ = found.steps == max_passes;
+      vector = std::move(found.x);
+      return;
+    }
+    set_weights(weights);
+    solve(hessian_, vector);
+  }
+
+  /// A step along a path multiplies all ridges alike. Returns whether it found such a change.
+  bool rescale_to(const Vector& weights) {
+    Index first = 0;
+    while (first < length(weights_) && !(weights_[first] > 0 && weights[first] > 0)) ++first;
+    if (first == length(weights_) || weights[first] == weights_[first]) return false;
+    const double ratio = weights[first] / weights_[first];
+    multiply(outer_.data, ratio, outer_.stride * rows());
+    for (Index i = 0; i < size(); ++i) {
+      weights_[i] *= ratio;
+      if (std::abs(weights_[i] - weights[i]) <= 16 * epsilon * weights[i]) weights_[i] = weights[i];
+    }
+    return true;
+  }
+
   /// Brings the sum of outer products to these weights, by the differences if they are few.
   void set_weights(const Vector& weights) {
+    const bool rescaled = rescale_to(weights);
     Index changed = 0, used = 0;
     for (Index i = 0; i < size(); ++i)
       changed += weights_.empty() || weights[i] != weights_[i], used += weights[i] > 0;
-    if (changed == 0 && !weights_.empty()) return;
+    if (changed == 0 && !weights_.empty() && !rescaled) return;
     if (changed >= used) outer_ = Matrix::zeros(rows(), rows()), weights_.assign(size(), 0.0);
     for (const double sign : {-1.0, 1.0}) {
       Sparse differences;
@@ -142,20 +197,19 @@ class DualSubproblem final : public ResidualSubproblem {
         const double move = responses[i].move(penalties[i], changes[i]);
         u[i] = responses[i].end(penalties[i], move);
         weights[i] = penalties[i].at_kink(u[i]) ? 0 : responses[i].softness;
-        moves.add(columns[i], move);
+        moves.add(i, move);
         held_back = std::max(held_back, std::abs(move) * (1 / responses[i].softness - penalties[i].ridge));
       }
-      Vector direction = combination(subset_of(moves.support), moves.values);
+      Vector direction = held_.combination(std::move(moves));
       add_multiple(direction.data(), 1, shift.data(), rows());
       // The mismatch bounds every column's violation, beside what the proximal term holds back.
       const double mismatch = std::sqrt(squared_norm(direction.data(), rows()));
       if (steps > 0) tally.record(mismatch + held_back);
       if (steps > 0 && !(mismatch > std::max(goal, 0.1 * std::min(held_back, reached)))) return true;
       if (steps == max_steps || tally.spent()) return false;
-      set_weights(weights);
-      solve(hessian_, direction);
+      solve_newton(weights, direction);
       multiply(direction.data(), -1, rows());
-      const Vector along = correlations(subset_of(columns), direction);
+      const Vector along = held_.correlations(direction);
       const double offset = dot(direction.data(), shift.data(), rows()),
                    squares = squared_norm(direction.data(), rows());
       const double share = line_search([&](double at) {
@@ -169,6 +223,8 @@ class DualSubproblem final : public ResidualSubproblem {
     }
   }
 
+  HeldColumns held_;
+  bool needs_factor_ = false;
   Vector weights_;
   Matrix outer_, hessian_, shifted_;
   double shift_ = 0, least_lone_ridge_ = 1e-3;

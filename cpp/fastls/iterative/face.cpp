@@ -38,7 +38,7 @@ void Face::reserve(Index count) {
 void Face::add(const Indices& newcomers, View gram, const Penalty* penalties, bool insist) {
   const Index old = size(), count = length(newcomers);
   if (count == 0) return;
-  if (old + count > storage_.cols) reserve(std::min(gram.cols, (old + count) * 3 / 2 + 16));
+  if (old + count > storage_.cols) reserve(std::min(gram.cols, with_headroom(old + count)));
   // Apart from the factor, their few rows lie close together.
   const Matrix rows(count, old);
   const View corner = storage_.block(old, old, count, count);

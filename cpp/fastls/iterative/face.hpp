@@ -12,6 +12,9 @@ struct Segment {
   double low, high, slope;
 };
 
+/// The order to allocate for a square that may grow. Fresh pages are slow, so a large one gets less to spare.
+inline Index with_headroom(Index order) { return order + 16 + std::min<Index>(order / 2, 128 + order / 16); }
+
 class Face {
  public:
   Index size() const { return length(members_); }

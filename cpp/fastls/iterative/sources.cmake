@@ -9,6 +9,7 @@ set(sources
   face.cpp
   folds.cpp
   grid.cpp
+  held_columns.cpp
   landscape.cpp
   objective.cpp
   path.cpp

@@ -36,20 +36,6 @@ void Subproblem::refresh_from_rows(View residual) {
   if (size() > 0) design.correlate(subset_of(columns), residual, as_column(products));
 }
 
-Vector ResidualSubproblem::combination(Subset set, const Vector& coefficients) const {
-  Vector result(objective.design.rows);
-  if (set.count > 0)
-    objective.design.add_combinations(set, as_column(const_cast<Vector&>(coefficients)), as_column(result));
-  return result;
-}
-
-Vector ResidualSubproblem::correlations(Subset set, const Vector& vector) const {
-  Vector result(set.count);
-  if (set.count > 0)
-    objective.design.correlate(set, as_column(const_cast<Vector&>(vector)), as_column(result));
-  return result;
-}
-
 void add_outer_products(View lower, const Design& design, Subset set, const double* weights) {
   const Index step = std::min<Index>(512, set.count);
   const Matrix loaded(design.rows, step), turned(step, design.rows);

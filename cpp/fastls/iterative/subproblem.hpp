@@ -67,19 +67,6 @@ std::unique_ptr<Subproblem> dual_subproblem(const Objective& objective);
 /// For large sets of sparse columns: coordinate descent on the residual, and conjugate gradients.
 std::unique_ptr<Subproblem> sweeping_subproblem(const Objective& objective);
 
-/// A base for those that work on the residual.
-class ResidualSubproblem : public Subproblem {
- public:
-  explicit ResidualSubproblem(const Objective& of) : Subproblem(of), residual_(of.design.rows, 1) {}
-  void refresh() override { refresh_from_rows(residual_); }
-
- protected:
-  Vector combination(Subset set, const Vector& coefficients) const;
-  Vector correlations(Subset set, const Vector& vector) const;
-
-  Matrix residual_;
-};
-
 /// Adds the lower triangle of the sum of weights[i] x x' over the columns x of `set`. Uses threads.
 void add_outer_products(View lower, const Design& design, Subset set, const double* weights);
 

@@ -1,6 +1,6 @@
 /// The subproblem on many sparse columns, with no matrix of their products. Sweeps of coordinate
 /// descent settle the support, and conjugate gradients on it do what would take sweeps longest.
-#include "fastls/core/vectors.hpp"
+#include "fastls/iterative/conjugate_gradients.hpp"
 #include "fastls/iterative/face.hpp"
 #include "fastls/iterative/subproblem.hpp"
 
@@ -9,9 +9,11 @@ namespace {
 
 constexpr Index sweeps_per_round = 5;
 
-class SweepingSubproblem final : public ResidualSubproblem {
+class SweepingSubproblem final : public Subproblem {
  public:
-  using ResidualSubproblem::ResidualSubproblem;
+  explicit SweepingSubproblem(const Objective& of) : Subproblem(of), residual_(of.design.rows, 1) {}
+
+  void refresh() override { refresh_from_rows(residual_); }
 
   void approach(double goal, Tally& tally) override {
     for (Index round = 0; round < 4 && !tally.spent() && sweep(tally) > goal;) ++round;
@@ -34,8 +36,7 @@ class SweepingSubproblem final : public ResidualSubproblem {
   }
 
   void solve_shifted(double rho, double* x) override {
-    const Vector found =
-        conjugate_gradients(subset_of(columns), Vector(size(), rho), Vector(x, x + size()), 1e-12, 1000);
+    const Vector found = solve(subset_of(columns), Vector(size(), rho), Vector(x, x + size()), 1e-12, 1000);
     std::copy(found.begin(), found.end(), x);
   }
 
@@ -51,29 +52,20 @@ class SweepingSubproblem final : public ResidualSubproblem {
     return reached;
   }
 
+  Vector combination(Subset set, Vector coefficients) const {
+    Vector result(objective.design.rows);
+    if (set.count > 0) objective.design.add_combinations(set, as_column(coefficients), as_column(result));
+    return result;
+  }
+
   /// Solves (X'X + diag(ridges)) x = rest, until `rest` has shrunk by `reduction`.
-  Vector conjugate_gradients(Subset set, const Vector& ridges, Vector rest, double reduction,
-                             Index max_steps) const {
-    const Index count = set.count;
-    Vector x(count), direction(count);
-    double previous = infinity, enough = 0;
-    for (Index step = 0; step < max_steps; ++step) {
-      check_interrupt();
-      double size = 0;
-      for (Index i = 0; i < count; ++i) size += square(rest[i]) / (1 + ridges[i]);
-      if (step == 0) enough = size * square(reduction);
-      if (size <= enough) break;
-      for (Index i = 0; i < count; ++i)
-        direction[i] = rest[i] / (1 + ridges[i]) + size / previous * direction[i];
-      Vector image = correlations(set, combination(set, direction));
-      for (Index i = 0; i < count; ++i) image[i] += ridges[i] * direction[i];
-      const double curvature = dot(direction.data(), image.data(), count);
-      if (!(curvature > 1e-14 * squared_norm(direction.data(), count))) break;
-      add_multiple(x.data(), size / curvature, direction.data(), count);
-      add_multiple(rest.data(), -size / curvature, image.data(), count);
-      previous = size;
-    }
-    return x;
+  Vector solve(Subset set, const Vector& ridges, Vector rest, double reduction, Index max_steps) const {
+    const auto times = [&](Vector vector) {
+      Vector fitted = combination(set, vector);
+      objective.design.correlate(set, as_column(fitted), as_column(vector));
+      return vector;
+    };
+    return conjugate_gradients(times, ridges, std::move(rest), reduction, max_steps).x;
   }
 
   /// Clips the step at kinks, and shortens it until the objective falls. Returns whether it was whole.
@@ -87,7 +79,7 @@ class SweepingSubproblem final : public ResidualSubproblem {
       gradient.push_back(products[i] - ridges.back() * u[i] -
                          segments.emplace_back(penalties[i], u[i], 0).slope);
     }
-    const Vector step = conjugate_gradients(subset_of(set), ridges, gradient, 1e-3, max_steps);
+    const Vector step = solve(subset_of(set), ridges, gradient, 1e-3, max_steps);
     Vector ends(step.size()), moves(step.size());
     for (double share = 1; share > 1e-4; share /= 4) {
       double fall = 0;
@@ -104,6 +96,8 @@ class SweepingSubproblem final : public ResidualSubproblem {
     }
     return false;
   }
+
+  Matrix residual_;
 };
 
 }  // namespace

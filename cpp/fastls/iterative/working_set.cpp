@@ -1,6 +1,7 @@
 #include "fastls/iterative/working_set.hpp"
 
 #include "fastls/iterative/admm.hpp"
+#include "fastls/iterative/held_columns.hpp"
 
 namespace fastls {
 namespace {
@@ -210,7 +211,7 @@ class PathFollower {
       return promise_[a] != promise_[b] ? promise_[a] > promise_[b] : a < b;
     });
     for (Index i = 0; i < spare; ++i) promise_[candidates[i]] = infinity, wanted.push_back(candidates[i]);
-    leave_gram_if_outgrown(all_free ? length(wanted) : support_);
+    if (!outgrown_ && outgrows_gram(wanted, all_free, window.back().level)) leave_gram();
 
     Indices newcomers, vacated;
     for (const Index j : wanted) {
@@ -233,10 +234,29 @@ class PathFollower {
     return std::max(min_spare, crowded ? 3 * support_ : support_);
   }
 
-  void leave_gram_if_outgrown(Index support) {
-    constexpr Index min_limit = 256, sparse_limit = 512;
-    if (outgrown_ || support <= (design_.sweeps ? sparse_limit : std::max(2 * design_.rows, min_limit)))
-      return;
+  bool outgrows_gram(const Indices& wanted, bool all_free, Objective::Level level) const {
+    constexpr Index min_limit = 256, sparse_limit = 512, ridged_limit = 192, min_by_passes = 1000;
+    const Index support = all_free ? length(wanted) : support_;
+    if (design_.sweeps) return support > sparse_limit;
+    if (support > std::max(2 * design_.rows, min_limit)) return true;
+    if (support <= ridged_limit) return false;
+    // A ridge keeps the dual well conditioned. With a strong one, a few passes beat forming any Gram.
+    const Index size = length(wanted);
+    // Along a path the factor of a Gram is cheap to keep up, and the ridge will weaken.
+    const bool single = strengths_.size() == 1;
+    const bool past_rows = 2 * (single ? std::min(size, 3 * support) : support) > 3 * design_.rows;
+    const bool by_passes = single && options_.method != Method::admm &&
+                           size >= std::max(design_.rows / 2, min_by_passes) &&
+                           size <= HeldColumns::max_packed(design_);
+    if (!past_rows && !by_passes) return false;
+    constexpr double some_ridge = 0.01, strong_ridge = 0.2;
+    const auto is_weak = [&](Index j) {
+      return objective_.penalty(j, level).ridge < (past_rows ? some_ridge : strong_ridge);
+    };
+    return 8 * std::count_if(wanted.begin(), wanted.end(), is_weak) < size;
+  }
+
+  void leave_gram() {
     outgrown_ = true;
     problem_ = design_.sweeps ? sweeping_subproblem(objective_) : dual_subproblem(objective_);
     std::fill(place_.begin(), place_.end(), -1);

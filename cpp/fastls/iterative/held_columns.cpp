@@ -1,0 +1,77 @@
+#include "fastls/iterative/held_columns.hpp"
+
+#include "fastls/core/parallel.hpp"
+#include "fastls/core/vectors.hpp"
+
+namespace fastls {
+
+Index HeldColumns::max_packed(const Design& design) {
+  constexpr double negligible_entries = 8e6;
+  return Index(std::max(design.entries / 4, negligible_entries) / double(design.rows));
+}
+
+void HeldColumns::update(const Indices& replaced) {
+  const Index size = length(columns_), rows = design_.rows, limit = max_packed(design_);
+  if (size > limit) {
+    storage_ = {}, held_ = 0;
+    return;
+  }
+  if (!replaced.empty() && held_ > 0) {
+    Indices set;
+    for (const Index place : replaced) set.push_back(columns_[place]);
+    const Matrix loaded(rows, length(set));
+    design_.load(subset_of(set), 0, loaded);
+    for (Index j = 0; j < loaded.cols; ++j) std::copy_n(loaded.column(j), rows, storage_.column(replaced[j]));
+  }
+  if (size > storage_.cols) {
+    Matrix larger(rows, std::min({size + size / 2, limit, design_.features}));
+    larger.column_range(0, held_).assign(storage_.column_range(0, held_));
+    storage_ = std::move(larger);
+  }
+  parallel_ranges(size - held_, 128, 16.0 * rows * (size - held_), [&](Index first, Index count) {
+    design_.load(subset_of(columns_).range(held_ + first, count), 0,
+                 storage_.column_range(held_ + first, count));
+  });
+  held_ = size;
+}
+
+Vector HeldColumns::combination(Sparse coefficients) const {
+  Vector result(design_.rows);
+  if (is_packed()) {
+    multiply(coefficients.values.data(), -1, length(coefficients.values));
+    subtract_columns(result.data(), storage_.column_range(0, held_), coefficients);
+  } else if (!coefficients.support.empty()) {
+    for (Index& place : coefficients.support) place = columns_[place];
+    design_.add_combinations(subset_of(coefficients.support), as_column(coefficients.values),
+                             as_column(result));
+  }
+  return result;
+}
+
+Vector HeldColumns::correlations(const Vector& vector) const {
+  Vector result(columns_.size());
+  const View in = as_column(const_cast<Vector&>(vector)), out = as_column(result);
+  if (!is_packed()) return design_.correlate(subset_of(columns_), in, out), result;
+  parallel_ranges(held_, 96, 4.0 * in.rows * held_, [&](Index first, Index count) {
+    for (Index j = first; j < first + count; ++j) result[j] = dot(storage_.column(j), in.data, in.rows);
+  });
+  return result;
+}
+
+Vector HeldColumns::outer_times(const Vector& weights, const Vector& vector) const {
+  constexpr Index parts = 8;
+  const Index rows = design_.rows;
+  const Matrix sums = Matrix::zeros(rows, parts);
+  parallel_for(parts, 8.0 * rows * held_, [&](Index part) {
+    for (Index j = held_ * part / parts; j < held_ * (part + 1) / parts; ++j) {
+      const double* column = storage_.column(j);
+      if (weights[j] > 0)
+        add_multiple(sums.column(part), weights[j] * dot(column, vector.data(), rows), column, rows);
+    }
+  });
+  Vector result(rows);
+  for (Index part = 0; part < parts; ++part) add_multiple(result.data(), 1, sums.column(part), rows);
+  return result;
+}
+
+}  // namespace fastls

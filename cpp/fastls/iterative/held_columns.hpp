@@ -1,0 +1,34 @@
+/// The columns of a working set, for methods that multiply by them many times.
+#pragma once
+
+#include "fastls/iterative/objective.hpp"
+
+namespace fastls {
+
+/// Keeps a packed copy while that takes well under X's own size, and otherwise reads the design.
+class HeldColumns {
+ public:
+  /// Keeps references to its arguments.
+  HeldColumns(const Design& design, const Indices& columns) : design_(design), columns_(columns) {}
+
+  static Index max_packed(const Design& design);
+
+  /// Follows a change of the columns: in the `replaced` places, and by more at the end.
+  void update(const Indices& replaced);
+  bool is_packed() const { return held_ == length(columns_); }
+
+  /// X c, where c's support is of places in the set.
+  Vector combination(Sparse coefficients) const;
+  /// X' v.
+  Vector correlations(const Vector& vector) const;
+  /// X diag(weights) X' v, in one pass over the columns of weight above 0. They must be packed.
+  Vector outer_times(const Vector& weights, const Vector& vector) const;
+
+ private:
+  const Design& design_;
+  const Indices& columns_;
+  Matrix storage_;
+  Index held_ = 0;
+};
+
+}  // namespace fastls
