@@ -12,15 +12,20 @@ from ._arrays import Floats
 _MAX_UNINTERRUPTIBLE_ORDER = 800
 
 
+def _decompose(matrix: Floats) -> Any:
+    # A wide ridge's kernel is symmetric, which halves the time.
+    return np.linalg.svd(matrix, hermitian=np.array_equal(matrix, matrix.T))
+
+
 def svd(matrix: Floats) -> Any:
     if len(matrix) <= _MAX_UNINTERRUPTIBLE_ORDER:
-        return np.linalg.svd(matrix)
+        return _decompose(matrix)
     # LAPACK cannot be stopped, but the wait for it can. An executor's thread would delay exit.
     outcome: Future[Any] = Future()
 
     def decompose() -> None:
         try:
-            outcome.set_result(np.linalg.svd(matrix))
+            outcome.set_result(_decompose(matrix))
         except Exception as error:
             outcome.set_exception(error)
 
