@@ -20,7 +20,7 @@ void settle_heavy_rows(View rows, View y, const Indices& heavy, View coef) {
   const Matrix block(rows.rows, length(heavy)), residuals = Matrix::copy_of(y);
   for (Index j = 0; j < block.cols; ++j) std::copy_n(rows.column(heavy[j]), rows.rows, block.column(j));
   add_product(residuals, -1, rows, coef);
-  const Dataset data{Table::of(block), Table::of(residuals), {0, rows.rows}, {}};
+  const Dataset data = dataset_of(block, residuals);
   const Matrix step = solve_tall(data, Census(data), {}, {}).coef;
   for (Index t = 0; t < coef.cols; ++t) {
     for (Index j = 0; j < block.cols; ++j) coef(heavy[j], t) += step(j, t);

@@ -12,5 +12,6 @@ set(sources
   solve.cpp
   tall.cpp
   wide.cpp
+  wide_form.cpp
 )
 set(bindings fields.cpp options.cpp solve.cpp)

@@ -194,10 +194,8 @@ class TallSolver {
     }
     const Matrix rows = triangle.rows();
     const Index predictors = coordinates_.predictors;
-    const Dataset data{Table::of(rows.column_range(0, predictors)),
-                       Table::of(rows.column_range(predictors, coordinates_.targets)),
-                       {0, rows.rows},
-                       {}};
+    const Dataset data =
+        dataset_of(rows.column_range(0, predictors), rows.column_range(predictors, coordinates_.targets));
     Solution solution = solve_tall(data, Census(data), {}, {});
     if (solution.rank != rank) return {};
     solution.singular_values = std::move(singular_values_);

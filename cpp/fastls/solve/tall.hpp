@@ -17,6 +17,8 @@ inline double gram_condition_limit(const Options& options) {
                                               : options.max_gram_condition;
 }
 
+inline Dataset dataset_of(View x, View y) { return {Table::of(x), Table::of(y), {0, x.rows}, {}}; }
+
 /// Takes the Gram where it is good enough and the triangle elsewhere, and refines. Works for any
 /// shape, but a penalty or `rcond` makes it form a p x p matrix. Leaves `score` to the caller.
 Solution solve_tall(const Dataset& data, const Census& census, const Options& options,
