@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastls
 from designs import dummies, response, timestamps
+from fastls._methods import report_convergence
 from oracles import exact_fit
 from penalised_checks import centred, largest_l1, optimality, random_case, sparse_problem
 
@@ -244,3 +245,10 @@ def test_what_solve_refuses_is_not_taken_for_a_default(rng, call, bad):
 def test_a_number_of_steps_cannot_be_asked_of_a_direct_fit(rng, call):
     with pytest.raises(ValueError, match="solves directly"):
         call(*sparse_problem(rng, 40, 4), l2=1.0, tol=0, max_iter=5)
+
+
+def test_a_sparse_path_is_not_advised_options_that_it_refuses():
+    fields = {"converged": False, "method": "active-set", "optimality": 1e-6, "n_iter": 10_000}
+    with pytest.warns(fastls.ConvergenceWarning, match="raise l2") as caught:
+        report_convergence(fields, {"method": "auto"}, sparse=True)
+    assert "max_iter" not in str(caught[0].message)

@@ -104,10 +104,17 @@ void mirror(View square) {
   }
 }
 
+Indices present_rows(const Dataset& data, const Census& census) {
+  Indices rows;
+  rows.reserve(census.present);
+  for (Index i = 0; i < data.rows.count; ++i) {
+    if (census.weight(data, i) > 0) rows.push_back(data.rows[i]);
+  }
+  return rows;
+}
+
 Correlations correlations_of(const Dataset& data, const Census& census) {
-  Dataset with_ones = data;
-  with_ones.intercept = true;
-  Packer packer(with_ones, census);
+  Packer packer(with_ones(data), census);
   for (int passes = 1;; ++passes) {
     const Gram gram = gram_of(packer, data.y.cols);
     if (!adjust(packer, gram.lower.data, gram.column_squares(), passes))

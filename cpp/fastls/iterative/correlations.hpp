@@ -45,6 +45,14 @@ struct Correlations : Spreads {
 /// `describe`, and the products of the columns too.
 void describe_with_gram(Design& design, const Correlations& summary, bool intercept);
 
+inline Dataset with_ones(Dataset data) {
+  data.intercept = true;
+  return data;
+}
+
+/// Those that count, as positions in the data's table.
+Indices present_rows(const Dataset& data, const Census& census);
+
 /// In one pass. Throws BadValue.
 Correlations correlations_of(const Dataset& data, const Census& census);
 

@@ -24,11 +24,10 @@ bool gram_pays(const Dataset& data, const Options& options, Index points, Index 
 std::unique_ptr<Design> dense_design(const Correlations& correlations, bool intercept,
                                      std::function<Dataset()> data) {
   const auto factor = [data, weight_scale = correlations.weight_scale] {
-    Dataset with_ones = data();
-    with_ones.intercept = true;
-    Census census(with_ones);
+    const Dataset rows = with_ones(data());
+    Census census(rows);
     census.total_weight *= weight_scale / census.weight_scale, census.weight_scale = weight_scale;
-    Packer packer(with_ones, census);
+    Packer packer(rows, census);
     for (;;) {
       Triangle triangle = triangle_of(packer);
       if (!packer.rescale(triangle.column_squares()))

@@ -21,6 +21,9 @@ using Subset = Rows;
 
 inline Subset subset_of(const Indices& list) { return {0, length(list), list.data()}; }
 
+// So many numbers may be held, however small the data.
+inline constexpr double negligible_entries = 8e6;
+
 /// The methods may be called from several threads at once, and may use threads themselves.
 class Design {
  public:

@@ -8,14 +8,6 @@
 namespace fastls {
 namespace {
 
-Indices present_rows(const Dataset& data, const Census& census) {
-  Indices rows;
-  for (Index i = 0; i < data.rows.count; ++i) {
-    if (census.weight(data, i) > 0) rows.push_back(data.rows[i]);
-  }
-  return rows;
-}
-
 Dataset with_rows(Dataset data, const Indices& rows) {
   data.rows = subset_of(rows), data.drop_missing = false;
   return data;

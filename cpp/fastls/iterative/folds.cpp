@@ -80,13 +80,7 @@ class DenseFolds final : public Folds {
   DenseFolds(const Dataset& data, const FoldPlan& plan, bool by_gram, bool with_rows)
       : data_(data), census_(data), by_gram_(by_gram) {
     if (census_.present == 0) return;
-    Indices present;
-    present.reserve(plan.contiguous > 0 ? census_.present : 0);
-    for (Index row = 0; row < data.rows.count && plan.contiguous > 0; ++row) {
-      if (census_.weight(data, row) > 0) present.push_back(row);
-    }
-    splits_ = splits_of(plan, present);
-    constexpr double negligible_entries = 4e6;
+    splits_ = splits_of(plan, plan.contiguous > 0 ? present_rows(data, census_) : Indices());
     const double columns = double(data.x.cols + data.y.cols + line_doubles),
                  summaries = 3 * count() * data.x.cols * columns;
     if (by_gram && plan.partition && summaries <= std::max(data.rows.count * columns, negligible_entries)) {

@@ -6,7 +6,6 @@
 namespace fastls {
 
 Index HeldColumns::max_packed(const Design& design) {
-  constexpr double negligible_entries = 8e6;
   return Index(std::max(design.entries / 4, negligible_entries) / double(design.rows));
 }
 

@@ -12,8 +12,8 @@ using Fits = Array<Array<Point>>;
 /// each strength and a column for each target. The unit is the target's mean square in the whole design.
 struct Errors {
   Matrix mean, spread;
-  Matrix
-      of_rows;  // Optional: each row's leave-one-out error, with a column for each target of each strength.
+  // Optional: each row's leave-one-out error, with a column for each target of each strength.
+  Matrix of_rows;
 };
 
 /// Thrown where a named method has no answer.

@@ -139,7 +139,6 @@ class Refinement {
 
 void refine_on_rows(Subproblem& problem, double goal) {
   const Design& design = problem.objective.design;
-  constexpr double negligible_entries = 4e6;
   const double dense_entries = double(design.rows) * double(problem.coefficients().support.size());
   if (problem.size() == 0 || dense_entries > std::max(design.entries, negligible_entries)) return;
   Refinement refinement(problem);

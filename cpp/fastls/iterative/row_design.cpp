@@ -14,11 +14,6 @@ namespace {
 // Centring after a product, and not before it, loses this factor of its accuracy at most.
 constexpr double max_mean_over_deviation = 100;
 
-Dataset with_ones(Dataset data) {
-  data.intercept = true;
-  return data;
-}
-
 bool lies_by_rows(const Table& table) {
   return table.columns == nullptr && table.cols > 1 &&
          std::abs(table.column_stride) < std::abs(table.row_stride);
