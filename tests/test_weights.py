@@ -142,3 +142,22 @@ def test_heavy_rows_at_the_same_point_may_disagree(rng, heavy, intercept):
     X[1], weights[:2] = X[0], heavy
     fit, exact = (solver(X, y, weights=weights, intercept=intercept) for solver in (fastls.solve, exact_fit))
     assert relative_error(fit.coef, exact.coef) < 1e-9
+
+
+@pytest.mark.parametrize("age", [900, 1000, 1040, 1070])
+def test_a_dummy_whose_weights_have_all_but_underflowed_spoils_nothing(rng, age):
+    n = 1100
+    X, y = np.column_stack([rng.normal(size=n), np.arange(n) >= age]), rng.normal(size=n)
+    weights = 0.5 ** np.arange(n)
+    fit, recent = fastls.solve(X, y, intercept=True, weights=weights), slice(200)
+    expected = fastls.solve(X[recent, :1], y[recent], intercept=True, weights=weights[recent])
+    assert np.isfinite(fit.coef).all()
+    assert fit.coef[0] == pytest.approx(expected.coef[0], rel=1e-10)
+
+
+def test_a_float32_timestamp_keeps_its_slope_under_decaying_weights(rng):
+    n = 200
+    X = np.column_stack([1.7e9 + 128.0 * np.arange(n), rng.normal(size=n)]).astype(np.float32)
+    options = {"intercept": True, "weights": 0.3 ** np.arange(n)}
+    y = rng.normal(size=n)
+    assert relative_error(fastls.solve(X, y, **options).coef, exact_fit(X, y, **options).coef) < 1e-9

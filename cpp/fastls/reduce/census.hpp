@@ -7,6 +7,9 @@
 
 namespace fastls {
 
+// A scaled weight below this is fitted as 0: a column that lives in such rows cannot be kept in range.
+inline constexpr double least_scaled_weight = 0x1p-960;
+
 /// Rows are numbered by their place in the dataset's `rows`.
 struct Census {
   /// Reads the weights, and with `drop_missing` everything. Throws BadValue.
@@ -15,7 +18,10 @@ struct Census {
   bool is_dropped(Index row) const { return !dropped.empty() && dropped[row]; }
   /// The scaled weight of a row: 0 if it is absent.
   double weight(const Dataset& data, Index row) const {
-    return is_dropped(row) ? 0 : data.weighted() ? data.weights[data.rows[row]] * weight_scale : 1;
+    const double scaled = is_dropped(row)   ? 0
+                          : data.weighted() ? data.weights[data.rows[row]] * weight_scale
+                                            : 1;
+    return scaled > least_scaled_weight ? scaled : 0;
   }
 
   Array<std::uint8_t> dropped;  // Empty if none is.

@@ -62,7 +62,8 @@ Stripe Packer::stripe(Index first, Index count) const {
     for (Index i = 0; i < count; ++i) weights[i] = census.dropped[first + i] ? 0 : weights[i];
   }
   for (Index i = 0; i < count; i += Lanes::width) {
-    const Lanes weight = Lanes::load(weights + i) * Lanes::all(census.weight_scale);
+    const Lanes scaled = Lanes::load(weights + i) * Lanes::all(census.weight_scale);
+    const Lanes weight = (Lanes::all(least_scaled_weight) < scaled) & scaled;
     weight.store(weights + i);
     square_root(weight).store(roots + i);
   }

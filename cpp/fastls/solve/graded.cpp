@@ -38,7 +38,9 @@ Array<Band> summarise_bands(const Packer& packer) {
 }
 
 /// Reduces a band to its rank, so that no rounding is left to pass for data.
-void reduce_to_rank(Band& band, const Coordinates& coordinates, Vector& leftover) {
+void reduce_to_rank(Band& band, Coordinates coordinates, Vector& leftover) {
+  // Whether a float32 column varies enough to count is for all the bands together to say.
+  for (double& precision : coordinates.precision) precision = precision_of(Dtype::float64);
   const ColumnSizes sizes = column_sizes(coordinates, band.rows, {});
   const Basis basis = reveal_basis(coordinates, std::move(band.rows), sizes);
   add_multiple(leftover.data(), square(band.root), basis.leftover.data(), length(leftover));
