@@ -10,10 +10,11 @@ from numpy.testing import assert_allclose
 import fastls
 from fresh_python import output_of
 
+NEEDS_SIGNALS = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 LINUX_ONLY = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory accounting")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@NEEDS_SIGNALS
 def test_ctrl_c_stops_a_long_call_within_a_second():
     code = """
         import os, signal, threading, time, numpy as np, fastls
@@ -46,7 +47,7 @@ def test_ctrl_c_stops_a_long_call_within_a_second():
     assert max(delays) < 1
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@NEEDS_SIGNALS
 def test_ctrl_c_stops_a_large_decomposition_within_a_second():
     code = """
         import os, signal, time, numpy as np
@@ -72,24 +73,80 @@ def test_ctrl_c_stops_a_large_decomposition_within_a_second():
     assert float(output_of(code)) < 1
 
 
+@NEEDS_SIGNALS
+def test_ctrl_c_stops_every_other_call():
+    # Without the signal these would run for minutes or hours, and the test would time out.
+    code = """
+        import signal, numpy as np, scipy.sparse, fastls
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        series = np.random.default_rng(0).standard_normal(4_000_000)
+        X = np.lib.stride_tricks.sliding_window_view(series, 2000)
+        y, thin = X[:, 0] + X[:, 1] ** 2, scipy.sparse.random(300, 3000, 0.02, "csr", random_state=0)
+        for call in (
+            lambda: fastls.solve(np.broadcast_to(X[:50_000, :8], (10**6, 50_000, 8)), y[:50_000]),
+            lambda: fastls.solve(np.broadcast_to(X[:, :8], (10**4, len(y), 8)), y),
+            lambda: fastls.solve(X, y, by=np.arange(len(y)) % 5),
+            lambda: fastls.solve(X, y, cov="HC3"),
+            lambda: fastls.rolling(X[:100_000, :200], y[:100_000], 1000),
+            lambda: fastls.path(X, y, l1_ratio=0),
+            lambda: fastls.cv(X, y),
+            lambda: fastls.Accumulator().update(X, y),
+            lambda: fastls.solve(thin, np.broadcast_to(y[:300, None], (300, 5000)), l1=0.001),
+        ):
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            try:
+                call()
+            except KeyboardInterrupt:
+                print("stopped")
+            assert np.allclose(fastls.solve(X[:50_000, :9], X[:50_000, 0]).coef, np.eye(9)[0])
+    """
+    assert output_of(code).split() == ["stopped"] * 9
+
+
 @LINUX_ONLY
+@pytest.mark.unsanitized
 def test_working_memory_that_cannot_be_had_raises_memoryerror():
     code = """
-        import resource, numpy as np, fastls
+        import resource, numpy as np, scipy.sparse, fastls
+        from functools import partial
         series = np.random.default_rng(0).standard_normal(100_000)
         tall = np.lib.stride_tricks.sliding_window_view(series, 40_000)
+        y, thin = tall[:, 0], scipy.sparse.csr_array(([1.0], ([0], [0])), (100, 2**30))
+        line = fastls.solve(y, y)
+        calls = [
+            partial(call, X, X[:, 0])
+            for X in (tall, tall.T)
+            for call in (fastls.solve, fastls.lstsq, partial(fastls.solve, method="qr", l2=1.0))
+        ] + [
+            partial(fastls.solve, tall, y, bounds=(0, np.inf)),
+            partial(fastls.solve, tall, y, cov="HC3"),
+            partial(fastls.solve, tall, y, by=y > 0),
+            partial(fastls.solve, np.broadcast_to(tall, (3, *tall.shape)), y),
+            partial(fastls.solve, np.broadcast_to(tall[:9, :4], (10**8, 9, 4)), y[:9]),
+            partial(fastls.solve, tall[:50, :50], np.broadcast_to(1.0, (50, 10**8))),
+            partial(fastls.path, tall, y, l1_ratio=0),
+            partial(fastls.cv, tall, y, l1_ratio=0),
+            partial(fastls.cv, tall, y, l1_ratio=0, folds="loo"),
+            partial(fastls.rolling, tall, y, 100),
+            partial(fastls.rolling, tall[:200], y[:200], 100),
+            partial(fastls.factor, tall),
+            partial(fastls.Accumulator().update, tall[:, :12_000], y),
+            partial(fastls.solve, thin, y[:100]),
+            partial(fastls.path, thin, y[:100]),
+            partial(line.predict, np.broadcast_to(1.0, 10**9)),
+        ]
         with open("/proc/self/statm") as sizes:
             limit = int(sizes.read().split()[0]) * resource.getpagesize() + 2**29
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
-        for X in (tall, tall.T):
-            for call in (fastls.solve, fastls.lstsq, lambda X, y: fastls.solve(X, y, method="qr", l2=1.0)):
-                try:
-                    call(X, X[:, 0])
-                except MemoryError:
-                    print("refused")
-        assert np.allclose(fastls.solve(tall[:, :9], tall[:, 0]).coef, np.eye(9)[0])
+        for call in calls:
+            try:
+                call()
+                print("finished")
+            except MemoryError:
+                print("refused")
+            assert np.allclose(fastls.solve(tall[:, :9], y).coef, np.eye(9)[0])
     """
-    assert output_of(code).split() == ["refused"] * 6
+    assert output_of(code, FASTLS_NUM_THREADS="2").split() == ["refused"] * 22
 
 
 @pytest.mark.skipif(not os.environ.get("FASTLS_TEST_HUGE"), reason="needs 9 GB; set FASTLS_TEST_HUGE=1")

@@ -2,14 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import fastls
 from oracles import exact_fit
-
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 
 @st.composite
@@ -26,7 +24,6 @@ def problems(draw):
     )
 
 
-@seeded
 @given(problems(), st.sampled_from(["auto", "svd"]), st.sampled_from([np.float64, np.float32]))
 def test_every_small_problem_gets_its_exact_answer(problem, method, dtype):
     X, y, options = problem
@@ -36,7 +33,6 @@ def test_every_small_problem_gets_its_exact_answer(problem, method, dtype):
     assert [*fit.coef, fit.intercept, fit.rss] == pytest.approx(expected, rel=1e-10, abs=1e-10)
 
 
-@seeded
 @given(problems(), st.sampled_from(["cholesky", "qr"]))
 def test_a_named_method_raises_exactly_when_the_answer_is_not_unique(problem, method):
     X, y, options = problem
@@ -48,7 +44,6 @@ def test_a_named_method_raises_exactly_when_the_answer_is_not_unique(problem, me
         assert fastls.solve(X, y, method=method, **options).coef == pytest.approx(exact.coef, abs=1e-10)
 
 
-@seeded
 @given(problems(), arrays(int, 6, elements=st.integers(-300, 300)))
 def test_rank_and_residuals_do_not_depend_on_units(problem, exponents):
     X, y, options = problem
@@ -58,7 +53,6 @@ def test_rank_and_residuals_do_not_depend_on_units(problem, exponents):
     assert fit.rss == pytest.approx(exact.rss, abs=1e-9)
 
 
-@seeded
 @given(arrays(float, st.tuples(st.integers(1, 6), st.integers(2, 5)), elements=st.floats()), st.booleans())
 def test_any_floats_give_an_answer_or_a_clear_error(table, intercept):
     X, y = table[:, 1:], table[:, 0]
