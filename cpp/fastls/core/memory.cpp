@@ -27,6 +27,16 @@ int class_of(std::size_t bytes) {
   return kept_per_class > 0 ? size_class : size_classes;
 }
 
+#ifdef FASTLS_SANITIZE
+// Padding would hide an overrun of up to a whole vector.
+void* allocate_fresh(std::size_t bytes) {
+  void* block;
+  if (posix_memalign(&block, cache_line, bytes) != 0) throw std::bad_alloc();
+  return block;
+}
+
+void release_fresh(void* block) { std::free(block); }
+#else
 // Aligned by hand: glibc's memalign splits its chunks, and then cannot reuse a large freed block.
 void* allocate_fresh(std::size_t bytes) {
   char* start = static_cast<char*>(std::malloc(bytes + cache_line));
@@ -43,6 +53,7 @@ void* allocate_fresh(std::size_t bytes) {
 }
 
 void release_fresh(void* block) { std::free(static_cast<void**>(block)[-1]); }
+#endif
 
 struct FreeLists {
   void* blocks[size_classes][kept_per_class + 1];

@@ -10,6 +10,7 @@
 #endif
 
 #include "fastls/core/interrupt.hpp"
+#include "fastls/core/memory.hpp"
 
 namespace fastls {
 namespace {
@@ -106,6 +107,10 @@ class Pool {
   }
 
   [[noreturn]] void serve(unsigned seen) {
+    // glibc allocates thread-local data, ours and that of exceptions, at first use, and aborts if
+    // memory has run out by then.
+    release(allocate(1), 1);
+    [[maybe_unused]] const volatile int exceptions = std::uncaught_exceptions();
     const auto posted = [&] { return generation_ != seen; };
     for (;;) {
       if (!spin_until(posted)) {
