@@ -16,6 +16,7 @@ MethodName: TypeAlias = Literal["auto", "cholesky", "qr", "svd", "gd", "admm"]
 Method: TypeAlias = MethodName | GD | ADMM
 Bounds: TypeAlias = tuple[ArrayLike | None, ArrayLike | None]
 _METHODS = get_args(MethodName)
+_NUMBERS = (int, float)
 DIRECT_METHODS = ("cholesky", "qr", "svd")
 
 
@@ -122,6 +123,10 @@ def check_combination(options: dict[str, Any]) -> None:
 
 
 def _per_column(name: str, value: object, features: int, *, scalar: bool) -> Floats:
+    if scalar and type(value) in _NUMBERS:
+        values = np.empty(features)
+        values.fill(value)
+        return values
     array = as_numbers(name, value)
     if array.shape != (features,) and not (scalar and array.ndim == 0):
         raise ValueError(
@@ -148,10 +153,13 @@ def _as_bounds(bounds: Any, features: int, names: Names | None) -> tuple[Floats,
         raise ValueError(
             "bounds must be a pair (lower, upper), each a number or one value per column."
         ) from None
-    low, high = in_column_order("bounds[0]", low, names), in_column_order("bounds[1]", high, names)
-    lower = _per_column("bounds[0]", -math.inf if low is None else low, features, scalar=True)
-    upper = _per_column("bounds[1]", math.inf if high is None else high, features, scalar=True)
-    valid = (lower <= upper) & (lower < math.inf) & (upper > -math.inf)
+    low, high = -math.inf if low is None else low, math.inf if high is None else high
+    lower = _per_column("bounds[0]", in_column_order("bounds[0]", low, names), features, scalar=True)
+    upper = _per_column("bounds[1]", in_column_order("bounds[1]", high, names), features, scalar=True)
+    # Comparing arrays takes longer than a small fit.
+    if type(low) in _NUMBERS and type(high) in _NUMBERS and _leave_room(low, high):
+        return lower, upper
+    valid = _leave_room(lower, upper)
     if not valid.all():
         column = valid.argmin()
         raise ValueError(
@@ -159,6 +167,10 @@ def _as_bounds(bounds: Any, features: int, names: Names | None) -> tuple[Floats,
             f"{upper[column]}. Each lower bound must be at most its upper bound; infinity means no bound."
         )
     return lower, upper
+
+
+def _leave_room(lower: Any, upper: Any) -> Any:
+    return (lower <= upper) & (lower < math.inf) & (upper > -math.inf)
 
 
 def _as_init(value: object, features: int, targets: int | None, leading: tuple[int, ...]) -> Floats:

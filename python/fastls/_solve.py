@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from . import _core
@@ -137,10 +138,10 @@ def solve(
         "max_iter": max_iter,
         "init": init,
     }
-    if is_sparse(X):
-        return solve_sparse(X, y, weights, intercept, by=by, missing=missing, cov=cov, **settings)
-    if is_dask(X):
-        return solve_dask(X, y, weights, intercept, by=by, missing=missing, cov=cov, **settings)
+    if type(X) is not ndarray and (
+        other := solve_sparse if is_sparse(X) else solve_dask if is_dask(X) else None
+    ):
+        return other(X, y, weights, intercept, by=by, missing=missing, cov=cov, **settings)
     problem = as_problem(X, y, weights, intercept, missing)
     batch = as_batch(problem, by)
     options = as_options(problem.features, batch.targets, batch.leading, names=problem.x.names, **settings)
