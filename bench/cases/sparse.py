@@ -140,23 +140,24 @@ def squares_case(name: str, shape: tuple[int, int], design: Callable[..., Any], 
 
 
 def lasso_case(name: str, shape: tuple[int, int], design: Callable[..., Any], share: float) -> Case:
-    return Case(f"{name} at {share}", shape, partial(lasso, design, share), ours, LASSOS, {BEST: 2})
+    return Case(name, shape, partial(lasso, design, share), ours, LASSOS, {BEST: 2})
 
 
 CASES = [
-    squares_case("sparse, 10 a row", (500_000, 2_000), uniform),
-    squares_case("sparse, small", (2_000, 100), uniform),
-    squares_case("sparse, 10% full", (100_000, 200), partial(uniform, per_row=20), intercept=True),
-    squares_case("sparse, scaled columns", (100_000, 10_000), scaled),
-    squares_case("sparse, one-hot", (200_000, 500), one_hot, intercept=True),
-    squares_case("sparse, one-hot, many levels", (200_000, 20_000), one_hot, intercept=True),
-    squares_case("sparse, wide", (10_000, 200_000), partial(uniform, per_row=100)),
-    squares_case("sparse ridge, 10 a row", (500_000, 2_000), uniform, l2=1.0, intercept=True),
-    squares_case("sparse ridge, one-hot", (200_000, 20_000), one_hot, l2=1.0, intercept=True),
-    squares_case("sparse ridge, words", (20_000, 100_000), words, l2=1.0, intercept=True),
-    lasso_case("sparse lasso, 10 a row", (500_000, 2_000), uniform, 0.01),
-    lasso_case("sparse lasso, one-hot", (50_000, 5_000), one_hot, 0.003),
-    lasso_case("sparse lasso, wide", (3_000, 50_000), partial(uniform, per_row=100), 0.01),
-    lasso_case("sparse lasso, words", (20_000, 100_000), words, 0.1),
-    lasso_case("sparse lasso, words", (20_000, 100_000), words, 0.01),
+    squares_case("sparse-tall", (500_000, 2_000), uniform),
+    squares_case("sparse-small", (2_000, 100), uniform),
+    squares_case("sparse-tenth-full", (100_000, 200), partial(uniform, per_row=20), intercept=True),
+    squares_case("sparse-squarish", (100_000, 10_000), uniform),
+    squares_case("sparse-scaled", (100_000, 10_000), scaled),
+    squares_case("sparse-one-hot", (200_000, 500), one_hot, intercept=True),
+    squares_case("sparse-levels", (200_000, 20_000), one_hot, intercept=True),
+    squares_case("sparse-wide", (10_000, 200_000), partial(uniform, per_row=100)),
+    squares_case("sparse-ridge", (500_000, 2_000), uniform, l2=1.0, intercept=True),
+    squares_case("sparse-ridge-levels", (200_000, 20_000), one_hot, l2=1.0, intercept=True),
+    squares_case("sparse-ridge-words", (20_000, 100_000), words, l2=1.0, intercept=True),
+    lasso_case("sparse-lasso", (500_000, 2_000), uniform, 0.01),
+    lasso_case("sparse-lasso-one-hot", (50_000, 5_000), one_hot, 0.003),
+    lasso_case("sparse-lasso-wide", (3_000, 50_000), partial(uniform, per_row=100), 0.01),
+    lasso_case("sparse-lasso-few-words", (20_000, 100_000), words, 0.1),
+    lasso_case("sparse-lasso-words", (20_000, 100_000), words, 0.01),
 ]
