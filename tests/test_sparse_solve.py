@@ -104,6 +104,67 @@ def test_columns_that_differ_by_rounding_are_dependent(rng, extend, n, p):
     assert_same_fit(*both(X, target(rng, X), intercept=True), X, 1e-6 if X.dtype == np.float32 else 1e-9)
 
 
+@pytest.mark.parametrize("design", ["scattered", "one-hot"])
+def test_columns_that_agree_to_twelve_digits_are_told_apart(rng, design):
+    X = LARGE[design](rng)
+    column, other = rng.standard_normal((2, X.shape[0])) / 12
+    X = beside(X, column, column + 1e-12 * other)
+    assert_same_fit(*both(X, target(rng, X)), X)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("kind", ["plain", "exact", "repeated", "sorted"])
+def test_a_very_tall_design_gets_the_shortest_answer_and_an_honest_account(rng, kind, intercept):
+    X = scattered(rng, 140_000, 2000, 8)
+    if kind == "sorted":
+        X = X[np.argsort(X.indices[::8])[::-1]]
+    y = X @ rng.standard_normal(2000) if kind == "exact" else target(rng, X)
+    fit = fastls.solve(repeated_columns(X, 1) if kind == "repeated" else X, y, intercept=intercept)
+    mean = intercept * X.mean(axis=0)
+    gram = (X.T @ X).toarray() - len(y) * np.outer(mean, mean)
+    wanted = np.linalg.solve(gram, X.T @ (y - intercept * y.mean()))
+    residual = y - X @ wanted - intercept * (y.mean() - mean @ wanted)
+    if kind == "repeated":
+        wanted = np.r_[0.1 * wanted[0], wanted[1:], 0.3 * wanted[0]]
+    assert fit.method == "lsmr" and 0 < fit.optimality <= 1e-10
+    assert relative_error(fit.coef, wanted) < 1e-9
+    assert fit.rss == pytest.approx(residual @ residual, rel=1e-11, abs=1e-12)
+
+
+@pytest.mark.parametrize("l2", [0, 1])
+def test_a_wide_design_keeps_the_gap_between_a_start_and_an_end_time(rng, l2):
+    X, start = LARGE["wide"](rng), timestamps(rng, 200)
+    X = beside(X, start, start + rng.uniform(0, 10, 200))
+    found, expected = both(X, target(rng, X), intercept=True, l2=l2)
+    assert found.method == "lsmr"
+    assert relative_error(found.coef, expected.coef) < 1e-8
+    np.testing.assert_allclose(found.coef[-2:], expected.coef[-2:], rtol=1e-6)
+
+
+def test_the_light_rows_of_a_wide_design_are_fitted_too(rng):
+    X = LARGE["wide"](rng)
+    y, weights = target(rng, X), np.where(np.arange(200) < 10, 1e-14, 1)
+    assert relative_error(fastls.solve(X, y, weights=weights).coef, fastls.solve(X, y).coef) < 1e-9
+
+
+def test_long_rows_among_very_many_columns_get_the_shortest_answer(rng):
+    X = scattered(rng, 300, 70_000, 2000)
+    y, weights = target(rng, X), rng.uniform(0.5, 2, 300)
+    wanted = X.T @ np.linalg.solve((X @ X.T).toarray(), y)
+    assert relative_error(fastls.solve(X, y, weights=weights).coef, wanted) < 1e-9
+
+
+@pytest.mark.parametrize("faint", [slice(None), slice(3)])
+@pytest.mark.parametrize("design", [SMALL["scattered"], LARGE["scattered"], LARGE["wide"]])
+def test_columns_that_the_ridge_drowns_keep_their_tiny_coefficients(rng, design, faint):
+    X = design(rng)
+    y, units = target(rng, X), np.ones(X.shape[1])
+    units[faint] = 1e-200
+    X = X @ sparse.diags_array(units)
+    fit = fastls.solve(X, y, l2=1, intercept=True)
+    assert relative_error(1e200 * fit.coef[faint], 1e200 * (X.T @ (y - fit.predict(X)))[faint]) < 1e-8
+
+
 def test_a_tiny_ridge_is_nearly_the_shortest_answer(rng):
     X = one_hot(rng, 5000, 3000, 50, 7)
     y = target(rng, X)

@@ -61,15 +61,15 @@ struct Track {
 
   void judge(const LsmrLimits& limits, bool damped) {
     // A well-conditioned problem is accurate sooner. But a small singular value can hide behind the
-    // test on B, unless there is damping.
+    // test on B, unless damping keeps them all large.
     constexpr double wanted_error = 1e-10, loosest = 1e-11;
     const double eased = limits.may_ease
                              ? std::max(limits.tolerance, std::min(loosest, wanted_error / square(condition)))
                              : limits.tolerance;
-    excess = recurrence.is_exact()
+    excess = recurrence.is_exact() || recurrence.residual_norm <= limits.enough_residual
                  ? 0
                  : std::min({excess, recurrence.target_error() / eased,
-                             recurrence.matrix_error() / (damped ? eased : limits.tolerance)});
+                             recurrence.matrix_error() / (damped || limits.full_rank ? eased : limits.tolerance)});
     converged = excess <= 1;
   }
 
@@ -103,6 +103,8 @@ class Search {
 
   /// Fills in the result for the targets from `first` on.
   void run(const LsmrLimits& limits, LsmrResult& result, Index first) {
+    constexpr double least_damping = 1e-4;
+    const bool well_damped = is_damped() && design_.damping[0] > least_damping;
     PerVector keep;
     keep.fill(1);
     bidiagonalise(keep);
@@ -114,7 +116,9 @@ class Search {
       for (Index t = 0; t < count_; ++t) {
         Track& track = tracks_[t];
         if (track.converged) continue;
-        track.judge(limits, is_damped());
+        track.judge(limits, well_damped);
+        result.residual_norms[first + t] = track.recurrence.residual_norm;
+        result.gradient_norms[first + t] = std::abs(track.recurrence.zeta_bar);
         result.steps[first + t] = step, result.converged[first + t] = track.converged;
         result.condition = std::max(result.condition, track.condition);
         finished &= track.converged;
@@ -241,7 +245,7 @@ class Search {
 
 LsmrResult lsmr(const ScaledDesign& design, View targets, const LsmrLimits& limits) {
   LsmrResult result{Matrix::zeros(design.problem.features(), targets.cols), Indices(targets.cols),
-                    Array<bool>(targets.cols)};
+                    Array<bool>(targets.cols), Vector(targets.cols), Vector(targets.cols)};
   for (Index first = 0; first < targets.cols && result.dependent < 0; first += max_bundle) {
     if (limits.hasty && std::count(result.converged.begin(), result.converged.end(), true) < first) break;
     const Index count = std::min(max_bundle, targets.cols - first);

@@ -125,7 +125,9 @@ std::optional<Solution> solve_normal_equations(const WorkingProblem& problem, co
   };
   Estimates estimates = estimate(coordinates, factored);
   if (!refine(coordinates, pass, factored, estimates, true)) return {};
-  return to_solution(coordinates, factored, std::move(estimates));
+  Solution solution = to_solution(coordinates, factored, std::move(estimates));
+  problem.lower_lifted(solution.coef);
+  return solution;
 }
 
 }  // namespace fastls

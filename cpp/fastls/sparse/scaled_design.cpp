@@ -74,8 +74,8 @@ PerVector all_of(double value) {
 FusedPass::FusedPass(const ScaledDesign& design, Index vectors, View u)
     : design_(design),
       width_(vectors <= 2 ? vectors : max_bundle),
-      runs_(design.problem.x, design.problem.features()),
-      u_(design.problem.rows() * width_, 1),
+      runs_(design.x, design.problem.features()),
+      u_(design.x.lines * width_, 1),
       w_(Matrix::zeros(design.problem.features() * width_, 1)),
       products_(w_.rows, runs_.count()),
       sums_(runs_.count()),
@@ -102,7 +102,7 @@ double FusedPass::set_w(Index t, Index first, Index count, const double* values)
 template <int Width>
 void FusedPass::run_rows(Index run, const PerVector& offset, const PerVector& keep) {
   using Entry = Bundle<Width>;
-  const Compressed x = design_.problem.x;
+  const Compressed x = design_.x;
   const double* factors = design_.rows.empty() ? nullptr : design_.rows.data();
   const auto* w = reinterpret_cast<const Entry*>(w_.data);
   auto *u = reinterpret_cast<Entry*>(u_.data), *products = reinterpret_cast<Entry*>(products_.column(run));
@@ -165,7 +165,7 @@ void FusedPass::get_products(Index first, View out) {
 }
 
 Matrix ScaledDesign::times(View z, View targets) const {
-  Matrix result(problem.rows(), z.cols);
+  Matrix result(x.lines, z.cols);
   Vector w(z.rows);
   for_each_bundle(z.cols, [&](Index first, Index count) {
     FusedPass pass(*this, count, targets.cols > 0 ? targets.column_range(first, count) : View{});
@@ -178,6 +178,12 @@ Matrix ScaledDesign::times(View z, View targets) const {
     pass.get_u(result.column_range(first, count));
   });
   return result;
+}
+
+void ScaledDesign::unscale(View z) const {
+  for (Index t = 0; t < z.cols; ++t) {
+    for (Index j = 0; j < z.rows; ++j) z(j, t) *= columns[j];
+  }
 }
 
 Misfit measure_misfit(const ScaledDesign& design, View w, View targets) {

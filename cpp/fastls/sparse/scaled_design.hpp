@@ -18,11 +18,14 @@ struct ScaledDesign {
   Vector rows;     // Empty: all ones.
   Vector columns;  // A factor of 0 leaves its column out.
   Vector damping;  // Empty if there is none.
+  Compressed x = problem.x;  // Or its first rows.
 
   const double* means() const { return problem.mean.data() + problem.feature_column(0); }
 
   /// The product with z, less `targets` if those are given. Ignores the damping.
   Matrix times(View z, View targets = {}) const;
+  /// Turns coefficients of these columns into those of the problem's.
+  void unscale(View z) const;
 };
 
 /// Both products of a step of the bidiagonalisation, for a bundle of vectors, in one pass over X.

@@ -11,8 +11,9 @@ namespace {
 
 // A direct method is out of reach past a few minutes of one core.
 constexpr double max_direct_cost = 2e11;
-// The dense solver of wide problems may copy its rows, here up to 256 MB.
-constexpr double max_wide_entries = 0x1p25;
+// The dense solver of wide problems copies its rows. Past a tile's size that is no way to save time, but
+// only a last resort for what LSMR cannot solve, up to 256 MB.
+constexpr double max_tile_entries = 0x1p17, max_wide_entries = 0x1p25;
 // Within this cost, the last digits of a direct method are worth more than any time that LSMR may save.
 constexpr double negligible_cost = 2e5;
 // Past this, LSMR's error is no longer small, and a direct method is better whatever it costs.
@@ -26,7 +27,7 @@ struct Costs {
                  entries = problem.x.entries();
     const double bundles = k > 2 ? 2.5 * ceil_div(problem.targets(), max_bundle) : 1;
     step = (entries + 2 * n + 6 * p) * bundles + 500;
-    least_steps = suits_user_units(problem) ? 16 : 48;
+    least_steps = suits_user_units(problem) || has_even_columns(problem) ? 16 : 48;
 
     double pairs = 0;
     const Index stride = ceil_div(problem.rows(), 16 * 1024);
@@ -39,12 +40,14 @@ struct Costs {
     if (tall ? p <= max_direct_order : n * p <= max_wide_entries) {
       dense = (n * p + order * order / 3) * ((order + 8 * k) / flops_per_nanosecond + 1) + 8 * entries;
     }
+    unpacks = !tall && n * p > std::max(max_tile_entries, 2 * entries);
     if (gram > max_direct_cost) gram = infinity;
     if (dense > max_direct_cost) dense = infinity;
   }
 
   double step, least_steps;
   double gram = infinity, dense = infinity;
+  bool unpacks;  // Whether the dense solver would take much more memory than X does.
 };
 
 /// The dense solver, which unpacks a tile at a time and has a way for every ill-conditioned design.
@@ -79,7 +82,7 @@ Solution solve_least_squares(const SparseMatrix& x, const WorkingProblem& proble
     if (solution) return std::move(*solution);
   }
   if (costs.dense == infinity) return solve_by_lsmr(problem, {options.max_iter, false}, options.tol);
-  solution = try_lsmr_before(costs.dense);
+  solution = try_lsmr_before(costs.unpacks ? infinity : costs.dense);
   return solution ? std::move(*solution) : solve_by_tiles(x, problem.kept, data, census, options);
 }
 

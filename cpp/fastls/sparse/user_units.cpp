@@ -4,6 +4,7 @@
 
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
+#include "fastls/factor/pivoted_qr.hpp"
 #include "fastls/solve/direct.hpp"
 
 namespace fastls {
@@ -46,38 +47,70 @@ Matrix dense_fit(View x, View y) {
   return solve_direct(data, Census(data), {}).coef;
 }
 
-/// A column of size 1/e is the same as two copies, of sizes 1 and sqrt(1/e^2 - 1). If the second has
-/// the coefficient t, the others' are those for the target less t times those for the column itself.
-/// So t minimises a small quadratic. `solved` has the targets' coefficients and then the columns'.
-Matrix discharge(const Evened& evened, View right_sides, View solved, double damping) {
-  const Index heavy = length(evened.heavy), targets = solved.cols - heavy, p = solved.rows;
+/// The heavy columns are q r, to within their noise, and q is orthonormal. As targets of their own, two that
+/// nearly agree, such as a start and an end time, would lose their difference in LSMR's error.
+struct HeavyBasis {
+  explicit HeavyBasis(const Evened& evened) {
+    const WorkingProblem& problem = evened.design.problem;
+    const Index heavy = length(evened.heavy);
+    const Matrix picks = Matrix::zeros(problem.features(), heavy);
+    for (Index i = 0; i < heavy; ++i) picks(evened.heavy[i], i) = 1;
+    Matrix columns = evened.design.times(picks);
+    Vector noise(heavy);
+    for (Index i = 0; i < heavy; ++i) {
+      const auto& size = problem.sizes[problem.feature_column(evened.heavy[i])];
+      noise[i] = 2 * size.noise / size.centred * std::sqrt(squared_norm(columns.column(i), columns.rows));
+      multiply(columns.column(i), 1 / noise[i], columns.rows);
+    }
+    const PivotedQr qr(std::move(columns), 0, heavy, 1);
+    const Matrix lower = qr.lower();
+    q = Matrix::zeros(problem.rows(), qr.rank()), r = Matrix(qr.rank(), heavy);
+    for (Index k = 0; k < qr.rank(); ++k) {
+      q(k, k) = 1, qr.apply_q(q.column(k));
+      for (Index i = 0; i < heavy; ++i)
+        r(k, qr.order()[i]) = i < qr.rank() || std::abs(lower(i, k)) > 1 ? lower(i, k) * noise[qr.order()[i]] : 0;
+    }
+  }
+
+  /// The shortest coefficients with which the columns, times `sizes`, give q parts.
+  Matrix shortest(const Vector& sizes, View parts) const {
+    const Matrix sized = Matrix::copy_of(r);
+    for (Index i = 0; i < r.cols; ++i) multiply(sized.column(i), sizes[i], r.rows);
+    return dense_fit(sized, parts);
+  }
+
+  Matrix q, r;
+};
+
+/// A column of size 1/e is the same as two copies, of sizes 1 and sqrt(1/e^2 - 1). If the second copies
+/// predict q t, the other coefficients are those for the target less t times those for q.
+/// So t minimises a small quadratic. `solved` has the targets' coefficients and then q's.
+Matrix discharge(const Evened& evened, const HeavyBasis& basis, View right_sides, View solved, double damping) {
+  const Index heavy = length(evened.heavy), rank = basis.q.cols, targets = solved.cols - rank, p = solved.rows;
   const Index residual_rows = damping > 0 ? right_sides.rows : 0;
-  const Matrix costs = Matrix::zeros(p + residual_rows + heavy, solved.cols);
+  const Matrix costs = Matrix::zeros(p + residual_rows + heavy + rank, solved.cols);
   costs.row_range(0, p).assign(solved);
   if (damping > 0) {
     const Matrix residuals = evened.design.times(solved, right_sides);
     for (Index t = 0; t < costs.cols; ++t)
       add_multiple(&costs(p, t), 1 / damping, residuals.column(t), residual_rows);
   }
-  for (Index i = 0; i < heavy; ++i) {
-    const double shrinkage = std::max(evened.shrinkage[i], least_charge);
-    costs(p + residual_rows + i, targets + i) = shrinkage / std::sqrt(1 - square(shrinkage));
-  }
-  const Matrix extra = dense_fit(costs.column_range(targets, heavy), costs.column_range(0, targets));
+  Vector sizes(heavy), second_sizes(heavy);
+  for (Index i = 0; i < heavy; ++i) sizes[i] = 1 / evened.shrinkage[i], second_sizes[i] = sizes[i] * std::sqrt(1 - square(evened.shrinkage[i]));
+  const Matrix identity = Matrix::zeros(rank, rank);
+  for (Index k = 0; k < rank; ++k) identity(k, k) = 1, costs(costs.rows - rank + k, targets + k) = least_charge;
+  costs.block(p + residual_rows, targets, heavy, rank).assign(basis.shortest(second_sizes, identity));
+  const Matrix parts = dense_fit(costs.column_range(targets, rank), costs.column_range(0, targets));
   Matrix z = Matrix::copy_of(solved.column_range(0, targets));
-  add_product(z, -1, solved.column_range(targets, heavy), extra);
+  add_product(z, -1, solved.column_range(targets, rank), parts);
 
-  // Heavy columns that depend on each other share their part by size, which the least charge has blurred.
-  const Matrix columns = Matrix::copy_of(right_sides.column_range(targets, heavy)),
-               part = Matrix::zeros(columns.rows, targets);
+  // Both copies' parts are shared out again among the whole columns.
   for (Index t = 0; t < targets; ++t) {
-    for (Index i = 0; i < heavy; ++i)
-      add_multiple(part.column(t), z(evened.heavy[i], t) + extra(i, t), columns.column(i), columns.rows);
+    for (Index i = 0; i < heavy; ++i) add_multiple(parts.column(t), z(evened.heavy[i], t), basis.r.column(i), rank);
   }
-  for (Index i = 0; i < heavy; ++i) multiply(columns.column(i), 1 / evened.shrinkage[i], columns.rows);
-  const Matrix shares = dense_fit(columns, part);
+  const Matrix shares = basis.shortest(sizes, parts);
   for (Index t = 0; t < targets; ++t) {
-    for (Index i = 0; i < heavy; ++i) z(evened.heavy[i], t) = shares(i, t) / evened.shrinkage[i];
+    for (Index i = 0; i < heavy; ++i) z(evened.heavy[i], t) = shares(i, t) * sizes[i];
   }
   return z;
 }
@@ -102,23 +135,20 @@ Vector row_factors(const ScaledDesign& design) {
 
 LsmrResult solve_evened(const Evened& evened, View targets, double damping, const LsmrLimits& limits) {
   const ScaledDesign& design = evened.design;
-  const Index heavy = length(evened.heavy), p = design.problem.features();
   LsmrResult result;
-  if (heavy == 0) {
+  if (evened.heavy.empty()) {
     result = lsmr(design, targets, limits);
   } else {
-    const Matrix picks = Matrix::zeros(p, heavy), right_sides(targets.rows, targets.cols + heavy);
-    for (Index i = 0; i < heavy; ++i) picks(evened.heavy[i], i) = 1;
+    const HeavyBasis basis(evened);
+    const Matrix right_sides(targets.rows, targets.cols + basis.q.cols);
     right_sides.column_range(0, targets.cols).assign(targets);
-    right_sides.column_range(targets.cols, heavy).assign(design.times(picks));
+    right_sides.column_range(targets.cols, basis.q.cols).assign(basis.q);
     result = lsmr(design, right_sides, limits);
-    result.z = discharge(evened, right_sides, result.z, damping);
+    result.z = discharge(evened, basis, right_sides, result.z, damping);
     result.converged.assign(targets.cols, result.all_converged());
     result.steps.resize(targets.cols);
   }
-  for (Index t = 0; t < targets.cols; ++t) {
-    for (Index j = 0; j < p; ++j) result.z(j, t) *= design.columns[j];
-  }
+  design.unscale(result.z);
   return result;
 }
 

@@ -9,6 +9,9 @@
 namespace fastls {
 namespace {
 
+// A column this much smaller than the penalty's root changes no digit of the residuals or the intercept.
+constexpr double faint_share = 1e-30;
+
 struct Sums {
   double sum = 0, squares = 0;
 };
@@ -128,7 +131,7 @@ double typical_value(const Compressed& x, const Census& census, Index column) {
 
 WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, const Census& census,
                                double l2)
-    : x(matrix.by_rows()), user_columns(matrix.cols) {
+    : x(matrix.by_rows()), user_columns(matrix.cols), weight_spread(census.weight_spread) {
   const Compressed& given = matrix.by_rows();
   const double total = census.total_weight;
   if (data.weighted()) {
@@ -164,27 +167,34 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   coordinates = {data.intercept,     first + p,       data.y.cols,    census.weight_scale,
                  Vector(columns, 1), Vector(columns), Vector(columns)};
   double *scale = coordinates.scale.data() + first, *shift = coordinates.shift.data() + first;
+  Vector factors(p);
   const auto rewrite_and_survey = [&] {
-    sums = survey(x = rewrite(given, rows, kept, scale, shift), weights);
+    sums = survey(x = rewrite(given, rows, kept, factors.data(), shift), weights);
   };
   const double penalty_root = std::sqrt(l2) * std::sqrt(census.weight_scale);
   bool scaled = false, shifted = false;
   for (Index j = 0; j < p; ++j) {
-    scale[j] = scale_for_size(std::max(size[kept[j]], penalty_root));
-    scaled |= scale[j] != 1;
+    const double own_size = size[kept[j]];
+    factors[j] = scale[j] = scale_for_size(std::max(own_size, penalty_root));
+    if (own_size > 0 && own_size < faint_share * penalty_root) {
+      lifts_.resize(p);
+      lifts_[j] = std::min(std::ilogb(faint_share * penalty_root) - std::ilogb(own_size), 1022 - std::ilogb(scale[j]));
+      factors[j] = std::ldexp(scale[j], lifts_[j]);
+    }
+    scaled |= factors[j] != 1;
     coordinates.precision[first + j] = precision_of(matrix.dtype);
   }
   if (scaled) rewrite_and_survey();
   for (Index j = 0; j < p && data.intercept; ++j) {
     const double explained = square(sums[j].sum) / total;
     if (explained <= square(max_offset) * (sums[j].squares - explained)) continue;
-    shift[j] = typical_value(given, census, kept[j]) * scale[j];
+    shift[j] = typical_value(given, census, kept[j]) * factors[j];
     shifted = true;
   }
   if (shifted) {
     rewrite_and_survey();
   } else if (!scaled && (p < given.width || rows.count < given.lines)) {
-    x = rewrite(given, rows, kept, scale, shift);
+    x = rewrite(given, rows, kept, factors.data(), shift);
   }
 
   Vector column_squares(columns, total), products(columns, total);
@@ -217,6 +227,12 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   sizes = column_sizes(coordinates, column_squares, products.data(), penalty);
   for (Index j = first; j < first + p && l2 == 0; ++j) {
     if (norm[j] <= sizes[j].noise) norm[j] = 0;
+  }
+}
+
+void WorkingProblem::lower_lifted(View coefficients) const {
+  for (Index t = 0; t < coefficients.cols; ++t) {
+    for (Index j = 0; j < length(lifts_); ++j) coefficients(j, t) = std::ldexp(coefficients(j, t), -lifts_[j]);
   }
 }
 

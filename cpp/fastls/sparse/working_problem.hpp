@@ -31,6 +31,8 @@ struct WorkingProblem {
   Index target_column(Index target) const { return coordinates.predictors + target; }
   double weight(Index row) const { return weights.empty() ? 1 : weights[row]; }
 
+  /// Corrects coefficients that were fitted to `x` for the lifting of its faint columns.
+  void lower_lifted(View coefficients) const;
   /// Gives each of the user's columns a coefficient, from one for each feature.
   Matrix restore_columns(View coefficients) const;
 
@@ -39,6 +41,7 @@ struct WorkingProblem {
   Vector weights;  // Scaled. Empty if all are 1.
   Indices kept;    // The user's column for each feature.
   Index user_columns;
+  double weight_spread;  // As in Census.
   Coordinates coordinates;
   // For each tile column:
   Vector mean;  // What the shift left of it; 0 without an intercept.
@@ -49,6 +52,9 @@ struct WorkingProblem {
 
  private:
   Matrix y_storage_;
+  /// A column that the penalty drowns changes no residual, and its coefficient is in proportion to it.
+  /// So it is multiplied by 2 to this power, lest its squares underflow. Empty if all are 0.
+  Array<int> lifts_;
 };
 
 }  // namespace fastls
