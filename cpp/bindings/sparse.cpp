@@ -2,6 +2,7 @@
 #include "bindings/iterative.hpp"
 #include "bindings/options.hpp"
 #include "bindings/runtime.hpp"
+#include "fastls/sparse/predict_sparse.hpp"
 #include "fastls/sparse/solve_sparse.hpp"
 #include "fastls/sparse/sparse_design.hpp"
 
@@ -73,7 +74,7 @@ py::array sparse_predict(py::handle x, py::handle coef, py::handle intercept, bo
   py::array result = new_array({arrays.rows, coefficients.cols});
   double* out = static_cast<double*>(result.mutable_data());
   run_released(entries_of(arrays),
-               [&] { predict(SparseMatrix(arrays), coefficients, intercepts.data, nan_allowed, out); });
+               [&] { predict(arrays, coefficients, intercepts.data, nan_allowed, out); });
   return result;
 }
 

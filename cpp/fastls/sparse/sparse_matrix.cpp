@@ -6,7 +6,6 @@
 #include <string>
 
 #include "fastls/core/status.hpp"
-#include "fastls/core/vectors.hpp"
 
 namespace fastls {
 namespace {
@@ -18,14 +17,6 @@ namespace {
 
 [[noreturn]] void reject_index(const std::string& axis, Index entry, Index limit) {
   reject("stored entry " + std::to_string(entry) + " lies outside its " + std::to_string(limit) + " " + axis);
-}
-
-void check_starts(const Compressed& matrix, Index stored) {
-  if (matrix.starts[0] != 0) reject("indptr does not start at 0");
-  const Index* end = matrix.starts + matrix.lines + 1;
-  if (const Index* fall = std::is_sorted_until<const Index*>(matrix.starts, end); fall != end)
-    reject("indptr falls at position " + std::to_string(fall - matrix.starts));
-  if (matrix.entries() > stored) reject("indptr ends past its " + std::to_string(stored) + " stored entries");
 }
 
 /// Returns whether the positions rise within every line.
@@ -126,19 +117,23 @@ Compressed put_in_order(const Compressed& matrix, bool logical) {
 
 }  // namespace
 
-SparseMatrix::SparseMatrix(const SparseArrays& arrays)
-    : rows(arrays.rows),
-      cols(arrays.cols),
-      dtype(arrays.dtype),
-      came_by_columns(arrays.layout == SparseArrays::Layout::by_columns) {
-  const bool across = !came_by_columns;
-  Compressed matrix{across ? rows : cols, across ? cols : rows, const_cast<Index*>(arrays.outer),
+Compressed unchecked_lines(const SparseArrays& arrays) {
+  const bool across = arrays.layout == SparseArrays::Layout::by_rows;
+  const Compressed matrix{across ? arrays.rows : arrays.cols, across ? arrays.cols : arrays.rows, const_cast<Index*>(arrays.outer),
                     const_cast<Position*>(arrays.positions), const_cast<double*>(arrays.values)};
-  if (arrays.layout == SparseArrays::Layout::coordinates) {
-    matrix = group_by_rows(arrays);
-  } else {
-    check_starts(matrix, arrays.stored);
-  }
+  const Index* starts = arrays.outer;
+  if (starts[0] != 0) reject("indptr does not start at 0");
+  Index falls = 0;
+  for (Index i = 0; i < matrix.lines; ++i) falls += starts[i + 1] < starts[i];
+  if (falls > 0)
+    reject("indptr falls at position " + std::to_string(std::is_sorted_until(starts, starts + matrix.lines + 1) - starts));
+  if (matrix.entries() > arrays.stored) reject("indptr ends past its " + std::to_string(arrays.stored) + " stored entries");
+  return matrix;
+}
+
+SparseMatrix::SparseMatrix(const SparseArrays& arrays) : rows(arrays.rows), cols(arrays.cols), dtype(arrays.dtype) {
+  const bool across = arrays.layout != SparseArrays::Layout::by_columns;
+  Compressed matrix = arrays.layout == SparseArrays::Layout::coordinates ? group_by_rows(arrays) : unchecked_lines(arrays);
   if (!check_positions(matrix, across ? "columns" : "rows")) matrix = put_in_order(matrix, arrays.logical);
   (across ? by_rows_ : by_columns_) = std::move(matrix);
 }
@@ -165,34 +160,6 @@ void SparseMatrix::check_finite(bool nan_allowed) const {
         throw BadValue{"X", i, row.rows[k], value};
     }
   }
-}
-
-void predict(const SparseMatrix& x, View coef, const double* intercept, bool nan_allowed, double* out) {
-  const Index targets = coef.cols;
-  if (x.came_by_columns && targets == 1) {
-    const Compressed& columns = x.by_columns();
-    std::fill_n(out, x.rows, intercept[0]);
-    for (Index j = 0; j < x.cols; ++j) add_line(out, coef.data[j], columns.line(j));
-    if (!(squared_norm(out, x.rows) < infinity)) x.check_finite(nan_allowed);
-    return;
-  }
-  const Compressed& matrix = x.by_rows();
-  const Matrix by_feature = targets > 1 ? Matrix::transpose_of(coef) : Matrix();
-  std::atomic<bool> suspicious{false};
-  LineRuns(matrix).for_each([&](Index, Index first, Index end) {
-    for (Index i = first; i < end; ++i) {
-      const SparseColumn row = matrix.line(i);
-      if (targets == 1) {
-        out[i] = line_product(row, coef.data, intercept[0]);
-        continue;
-      }
-      double* sums = std::copy_n(intercept, targets, out + i * targets) - targets;
-      for (Index k = 0; k < row.count && targets > 0; ++k)
-        add_multiple(sums, row.values[k], by_feature.column(row.rows[k]), targets);
-    }
-    if (!(squared_norm(out + first * targets, (end - first) * targets) < infinity)) suspicious = true;
-  });
-  if (suspicious) x.check_finite(nan_allowed);
 }
 
 }  // namespace fastls

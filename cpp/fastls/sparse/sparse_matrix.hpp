@@ -20,6 +20,10 @@ struct SparseArrays {
   bool logical;  // They came from booleans, whose duplicates add up to 1.
 };
 
+/// The lines of a compressed layout. Throws std::invalid_argument if their starts are malformed, but does
+/// not look at the positions.
+Compressed unchecked_lines(const SparseArrays& arrays);
+
 class SparseMatrix {
  public:
   /// Throws std::invalid_argument if the arrays are malformed. They must outlive the matrix.
@@ -34,14 +38,10 @@ class SparseMatrix {
 
   const Index rows, cols;
   const Dtype dtype;
-  const bool came_by_columns;
 
  private:
   mutable std::mutex mutex_;
   mutable std::optional<Compressed> by_rows_, by_columns_;
 };
-
-/// Writes X coef + intercept, by rows. Throws BadValue as check_finite does.
-void predict(const SparseMatrix& x, View coef, const double* intercept, bool nan_allowed, double* out);
 
 }  // namespace fastls
