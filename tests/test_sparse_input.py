@@ -124,6 +124,14 @@ def test_a_malformed_matrix_raises(X, y, call, layout, name, place, value):
         call(X, y)
 
 
+@pytest.mark.parametrize(("name", "value"), [("indices", 99), ("indptr", -1)])
+def test_a_malformed_matrix_of_blocks_raises(X, y, name, value):
+    X = X.tobsr()
+    getattr(X, name)[1] = value
+    with pytest.raises(ValueError, match="malformed"):
+        fastls.solve(X, y)
+
+
 @pytest.mark.parametrize("name", ["data", "indices", "indptr"])
 def test_arrays_of_the_wrong_length_raise(X, y, name):
     setattr(X, name, getattr(X, name)[:-1])

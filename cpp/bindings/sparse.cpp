@@ -73,8 +73,7 @@ py::array sparse_predict(py::handle x, py::handle coef, py::handle intercept, bo
     throw py::value_error("shapes differ");
   py::array result = new_array({arrays.rows, coefficients.cols});
   double* out = static_cast<double*>(result.mutable_data());
-  run_released(entries_of(arrays),
-               [&] { predict(arrays, coefficients, intercepts.data, nan_allowed, out); });
+  run_released(entries_of(arrays), [&] { predict(arrays, coefficients, intercepts.data, nan_allowed, out); });
   return result;
 }
 

@@ -1,6 +1,5 @@
 """Fits on a SciPy sparse X."""
 
-import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
@@ -10,7 +9,7 @@ import numpy as np
 
 from . import _core
 from ._fit import Fit
-from ._methods import report_convergence, warning_category
+from ._methods import report_convergence
 from ._options import as_options
 from ._problem import Problem, as_problem, explain_bad_value
 from ._sparse_arrays import SparseArrays, as_sparse_arrays, is_sparse, shape_only
@@ -32,16 +31,7 @@ def solve_sparse(X: object, y: object, weights: object, intercept: object, **giv
     fields = _run(_core.sparse_solve, arrays, problem, options, problem.flat)
     if "coef" not in fields:
         raise problem.no_rows_error()
-    # The usual warning advises options that a sparse X does not take.
-    report_convergence(fields, options | {"tol": 0})
-    if options.get("tol") != 0 and not np.all(fields.get("converged", True)):
-        warnings.warn(
-            f"The {fields['method']} method stopped short after {np.max(fields['n_iter'])} iterations, with "
-            f"optimality {np.max(fields['optimality']):.2g}: X is too ill-conditioned for it. "
-            "Add or raise l2, or remove columns that nearly repeat others.",
-            warning_category.get(),
-            stacklevel=3,
-        )
+    report_convergence(fields, options, sparse=True)
     return Fit._of(fields)
 
 

@@ -44,7 +44,10 @@ def as_sparse_arrays(X: Any) -> SparseArrays:
             f"X has shape {X.shape}, but a sparse X may have at most {_MAX_LENGTH} rows or columns."
         )
     if X.format not in ("csr", "csc", "coo"):
-        X = X.tocoo()
+        try:
+            X = X.tocoo()
+        except ValueError as error:
+            raise _malformed(f"SciPy cannot read it ({error})") from None
     rows, cols = X.shape if X.ndim == 2 else (X.shape[0], 1)
     layout = "csc" if X.ndim == 1 and X.format == "csr" else X.format
     values = as_numbers("X", X.data)

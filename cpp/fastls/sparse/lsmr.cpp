@@ -62,14 +62,16 @@ struct Track {
   void judge(const LsmrLimits& limits, bool damped) {
     // A well-conditioned problem is accurate sooner. But a small singular value can hide behind the
     // test on B, unless damping keeps them all large.
-    constexpr double wanted_error = 1e-10, loosest = 1e-11;
+    constexpr double wanted_error = 1e-10;
+    const double loosest = limits.full_rank ? 4e-11 : 1e-11;
     const double eased = limits.may_ease
                              ? std::max(limits.tolerance, std::min(loosest, wanted_error / square(condition)))
                              : limits.tolerance;
-    excess = recurrence.is_exact() || recurrence.residual_norm <= limits.enough_residual
-                 ? 0
-                 : std::min({excess, recurrence.target_error() / eased,
-                             recurrence.matrix_error() / (damped || limits.full_rank ? eased : limits.tolerance)});
+    excess =
+        recurrence.is_exact() || recurrence.residual_norm <= limits.enough_residual
+            ? 0
+            : std::min({excess, recurrence.target_error() / eased,
+                        recurrence.matrix_error() / (damped || limits.full_rank ? eased : limits.tolerance)});
     converged = excess <= 1;
   }
 

@@ -32,7 +32,8 @@ bool NullSpace::is_plainly_empty() {
   sample.x.lines = std::max<Index>(rows_per_column * x.width, enough - x.starts);
   if (min_saving * sample.x.lines > x.lines) return false;
   const Matrix probe = random_probes(1);
-  const LsmrResult recovered = lsmr(sample, sample.times(probe), {steps, true, unseen / 8 / std::sqrt(x.width)});
+  const LsmrResult recovered =
+      lsmr(sample, sample.times(probe), {steps, true, unseen / 8 / std::sqrt(x.width)});
   add_multiple(probe.data, -1, recovered.z.data, probe.rows);
   return squared_norm(probe.data, probe.rows) < square(unseen);
 }
@@ -67,7 +68,8 @@ LsmrResult NullSpace::shortest_fit(View targets) {
   right_sides.column_range(count, 1).assign(design_.times(null));
   LsmrResult result = solve_independent(right_sides);
   add_multiple(null.data, -1, result.z.column(count), null.rows);
-  const bool probed = result.converged[count] && (!is_ill_conditioned() || keep_null_part(null)) && is_null_to_rounding(null);
+  const bool probed =
+      result.converged[count] && (!is_ill_conditioned() || keep_null_part(null)) && is_null_to_rounding(null);
   result.converged.resize(count), result.steps.resize(count);
   result.z = Matrix::copy_of(result.z.column_range(0, count));
   design_.unscale(result.z);

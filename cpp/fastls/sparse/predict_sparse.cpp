@@ -55,18 +55,30 @@ bool multiply_columns(const Compressed& x, const double* coef, double intercept,
   return squared_norm(out, x.width) < infinity;
 }
 
+bool multiply_entries(const SparseArrays& x, const double* coef, double intercept, double* out) {
+  std::fill_n(out, x.rows, intercept);
+  for (Index k = 0; k < x.stored; ++k) {
+    const Index i = x.outer[k], j = x.positions[k];
+    if (i < 0 || i >= x.rows || j < 0 || j >= x.cols) return false;
+    out[i] += x.values[k] * coef[j];
+  }
+  return squared_norm(out, x.rows) < infinity;
+}
+
 }  // namespace
 
 void predict(const SparseArrays& x, View coef, const double* intercept, bool nan_allowed, double* out) {
   // A product needs no order, and duplicates add up by themselves unless they are booleans.
   using Layout = SparseArrays::Layout;
   bool clean;
-  if (x.layout == Layout::by_rows && !x.logical) {
+  if (x.logical || (x.layout != Layout::by_rows && coef.cols != 1)) {
+    clean = multiply_rows(SparseMatrix(x).by_rows(), coef, intercept, out);
+  } else if (x.layout == Layout::by_rows) {
     clean = multiply_rows(unchecked_lines(x), coef, intercept, out);
-  } else if (x.layout == Layout::by_columns && !x.logical && coef.cols == 1) {
+  } else if (x.layout == Layout::by_columns) {
     clean = multiply_columns(unchecked_lines(x), coef.data, intercept[0], out);
   } else {
-    clean = multiply_rows(SparseMatrix(x).by_rows(), coef, intercept, out);
+    clean = multiply_entries(x, coef.data, intercept[0], out);
   }
   if (!clean) SparseMatrix(x).check_finite(nan_allowed);
 }

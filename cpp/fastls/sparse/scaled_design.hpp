@@ -15,9 +15,9 @@ using PerVector = std::array<double, max_bundle>;
 
 struct ScaledDesign {
   const WorkingProblem& problem;
-  Vector rows;     // Empty: all ones.
-  Vector columns;  // A factor of 0 leaves its column out.
-  Vector damping;  // Empty if there is none.
+  Vector rows;               // Empty: all ones.
+  Vector columns;            // A factor of 0 leaves its column out.
+  Vector damping;            // Empty if there is none.
   Compressed x = problem.x;  // Or its first rows.
 
   const double* means() const { return problem.mean.data() + problem.feature_column(0); }

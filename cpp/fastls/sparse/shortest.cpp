@@ -117,7 +117,9 @@ class ShortestSearch {
     return finish(result, std::move(misfit));
   }
 
-  Solution finish(const LsmrResult& result) const { return finish(result, measure_misfit(whole_, result.z, targets_)); }
+  Solution finish(const LsmrResult& result) const {
+    return finish(result, measure_misfit(whole_, result.z, targets_));
+  }
 
   Solution finish(const LsmrResult& result, Misfit misfit) const {
     const Coordinates& coordinates = problem_.coordinates;

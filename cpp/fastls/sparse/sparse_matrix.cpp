@@ -119,21 +119,26 @@ Compressed put_in_order(const Compressed& matrix, bool logical) {
 
 Compressed unchecked_lines(const SparseArrays& arrays) {
   const bool across = arrays.layout == SparseArrays::Layout::by_rows;
-  const Compressed matrix{across ? arrays.rows : arrays.cols, across ? arrays.cols : arrays.rows, const_cast<Index*>(arrays.outer),
-                    const_cast<Position*>(arrays.positions), const_cast<double*>(arrays.values)};
+  const Compressed matrix{across ? arrays.rows : arrays.cols, across ? arrays.cols : arrays.rows,
+                          const_cast<Index*>(arrays.outer), const_cast<Position*>(arrays.positions),
+                          const_cast<double*>(arrays.values)};
   const Index* starts = arrays.outer;
   if (starts[0] != 0) reject("indptr does not start at 0");
   Index falls = 0;
   for (Index i = 0; i < matrix.lines; ++i) falls += starts[i + 1] < starts[i];
   if (falls > 0)
-    reject("indptr falls at position " + std::to_string(std::is_sorted_until(starts, starts + matrix.lines + 1) - starts));
-  if (matrix.entries() > arrays.stored) reject("indptr ends past its " + std::to_string(arrays.stored) + " stored entries");
+    reject("indptr falls at position " +
+           std::to_string(std::is_sorted_until(starts, starts + matrix.lines + 1) - starts));
+  if (matrix.entries() > arrays.stored)
+    reject("indptr ends past its " + std::to_string(arrays.stored) + " stored entries");
   return matrix;
 }
 
-SparseMatrix::SparseMatrix(const SparseArrays& arrays) : rows(arrays.rows), cols(arrays.cols), dtype(arrays.dtype) {
+SparseMatrix::SparseMatrix(const SparseArrays& arrays)
+    : rows(arrays.rows), cols(arrays.cols), dtype(arrays.dtype) {
   const bool across = arrays.layout != SparseArrays::Layout::by_columns;
-  Compressed matrix = arrays.layout == SparseArrays::Layout::coordinates ? group_by_rows(arrays) : unchecked_lines(arrays);
+  Compressed matrix =
+      arrays.layout == SparseArrays::Layout::coordinates ? group_by_rows(arrays) : unchecked_lines(arrays);
   if (!check_positions(matrix, across ? "columns" : "rows")) matrix = put_in_order(matrix, arrays.logical);
   (across ? by_rows_ : by_columns_) = std::move(matrix);
 }

@@ -59,7 +59,8 @@ struct HeavyBasis {
     Vector noise(heavy);
     for (Index i = 0; i < heavy; ++i) {
       const auto& size = problem.sizes[problem.feature_column(evened.heavy[i])];
-      noise[i] = 2 * size.noise / size.centred * std::sqrt(squared_norm(columns.column(i), columns.rows));
+      noise[i] = std::min(2 * size.noise / size.centred, 0.5) *
+                 std::sqrt(squared_norm(columns.column(i), columns.rows));
       multiply(columns.column(i), 1 / noise[i], columns.rows);
     }
     const PivotedQr qr(std::move(columns), 0, heavy, 1);
@@ -68,7 +69,8 @@ struct HeavyBasis {
     for (Index k = 0; k < qr.rank(); ++k) {
       q(k, k) = 1, qr.apply_q(q.column(k));
       for (Index i = 0; i < heavy; ++i)
-        r(k, qr.order()[i]) = i < qr.rank() || std::abs(lower(i, k)) > 1 ? lower(i, k) * noise[qr.order()[i]] : 0;
+        r(k, qr.order()[i]) =
+            i < qr.rank() || std::abs(lower(i, k)) > 1 ? lower(i, k) * noise[qr.order()[i]] : 0;
     }
   }
 
@@ -85,8 +87,10 @@ struct HeavyBasis {
 /// A column of size 1/e is the same as two copies, of sizes 1 and sqrt(1/e^2 - 1). If the second copies
 /// predict q t, the other coefficients are those for the target less t times those for q.
 /// So t minimises a small quadratic. `solved` has the targets' coefficients and then q's.
-Matrix discharge(const Evened& evened, const HeavyBasis& basis, View right_sides, View solved, double damping) {
-  const Index heavy = length(evened.heavy), rank = basis.q.cols, targets = solved.cols - rank, p = solved.rows;
+Matrix discharge(const Evened& evened, const HeavyBasis& basis, View right_sides, View solved,
+                 double damping) {
+  const Index heavy = length(evened.heavy), rank = basis.q.cols, targets = solved.cols - rank,
+              p = solved.rows;
   const Index residual_rows = damping > 0 ? right_sides.rows : 0;
   const Matrix costs = Matrix::zeros(p + residual_rows + heavy + rank, solved.cols);
   costs.row_range(0, p).assign(solved);
@@ -96,9 +100,12 @@ Matrix discharge(const Evened& evened, const HeavyBasis& basis, View right_sides
       add_multiple(&costs(p, t), 1 / damping, residuals.column(t), residual_rows);
   }
   Vector sizes(heavy), second_sizes(heavy);
-  for (Index i = 0; i < heavy; ++i) sizes[i] = 1 / evened.shrinkage[i], second_sizes[i] = sizes[i] * std::sqrt(1 - square(evened.shrinkage[i]));
+  for (Index i = 0; i < heavy; ++i)
+    sizes[i] = 1 / evened.shrinkage[i],
+    second_sizes[i] = sizes[i] * std::sqrt(1 - square(evened.shrinkage[i]));
   const Matrix identity = Matrix::zeros(rank, rank);
-  for (Index k = 0; k < rank; ++k) identity(k, k) = 1, costs(costs.rows - rank + k, targets + k) = least_charge;
+  for (Index k = 0; k < rank; ++k)
+    identity(k, k) = 1, costs(costs.rows - rank + k, targets + k) = least_charge;
   costs.block(p + residual_rows, targets, heavy, rank).assign(basis.shortest(second_sizes, identity));
   const Matrix parts = dense_fit(costs.column_range(targets, rank), costs.column_range(0, targets));
   Matrix z = Matrix::copy_of(solved.column_range(0, targets));
@@ -106,7 +113,8 @@ Matrix discharge(const Evened& evened, const HeavyBasis& basis, View right_sides
 
   // Both copies' parts are shared out again among the whole columns.
   for (Index t = 0; t < targets; ++t) {
-    for (Index i = 0; i < heavy; ++i) add_multiple(parts.column(t), z(evened.heavy[i], t), basis.r.column(i), rank);
+    for (Index i = 0; i < heavy; ++i)
+      add_multiple(parts.column(t), z(evened.heavy[i], t), basis.r.column(i), rank);
   }
   const Matrix shares = basis.shortest(sizes, parts);
   for (Index t = 0; t < targets; ++t) {

@@ -178,7 +178,8 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
     factors[j] = scale[j] = scale_for_size(std::max(own_size, penalty_root));
     if (own_size > 0 && own_size < faint_share * penalty_root) {
       lifts_.resize(p);
-      lifts_[j] = std::min(std::ilogb(faint_share * penalty_root) - std::ilogb(own_size), 1022 - std::ilogb(scale[j]));
+      lifts_[j] = std::min(std::ilogb(faint_share * penalty_root) - std::ilogb(own_size),
+                           1022 - std::ilogb(scale[j]));
       factors[j] = std::ldexp(scale[j], lifts_[j]);
     }
     scaled |= factors[j] != 1;
@@ -232,7 +233,8 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
 
 void WorkingProblem::lower_lifted(View coefficients) const {
   for (Index t = 0; t < coefficients.cols; ++t) {
-    for (Index j = 0; j < length(lifts_); ++j) coefficients(j, t) = std::ldexp(coefficients(j, t), -lifts_[j]);
+    for (Index j = 0; j < length(lifts_); ++j)
+      coefficients(j, t) = std::ldexp(coefficients(j, t), -lifts_[j]);
   }
 }
 
