@@ -31,7 +31,7 @@ def solve_sparse(X: object, y: object, weights: object, intercept: object, **giv
     fields = _run(_core.sparse_solve, arrays, problem, options, problem.flat)
     if "coef" not in fields:
         raise problem.no_rows_error()
-    report_convergence(fields, options, sparse=True)
+    report_convergence(fields, options, stacklevel=4, sparse=True)
     return Fit._of(fields)
 
 
