@@ -3,6 +3,7 @@
 #include "fastls/core/parallel.hpp"
 #include "fastls/many/fit_in_lanes.hpp"
 #include "fastls/many/holes.hpp"
+#include "fastls/many/shared_design.hpp"
 
 namespace fastls {
 namespace {
@@ -61,7 +62,7 @@ void fit_all(const Members& members, const Options& options, Fits& fits) {
 
 void fit_members(const Members& members, const Options& options, Fits& fits) {
   try {
-    fit_all(members, options, fits);
+    (shares_design(members, options) ? fit_shared_design : fit_all)(members, options, fits);
   } catch (const BadValue&) {
     throw_first_bad_value(members.data);
     throw;

@@ -6,7 +6,7 @@
 
 namespace fastls {
 
-bool predict_each_row(const Table& x, Rows rows, const Index* fits, Coefficients coefficients, double* out) {
+bool predict_each_row(const Table& x, Rows rows, Rows fits, Coefficients coefficients, double* out) {
   const Index targets = coefficients.targets, features = x.cols;
   const Matrix tile(std::min<Index>(rows.count, features > 32 ? 32 : 128), features);
   double poison = 0;
@@ -48,7 +48,7 @@ void predict_members(const Members& members, const Index* fits, const Index* cod
       parallel_ranges(rows, rows_per_task, each, [&](Index start, Index size) {
         Index row_fits[rows_per_task];
         for (Index i = 0; i < size; ++i) row_fits[i] = fits[member] + codes[start + i] * code_step;
-        if (!predict_each_row(data.x, {start, size}, row_fits, coefficients, result))
+        if (!predict_each_row(data.x, {start, size}, {0, size, row_fits}, coefficients, result))
           find_missing({data.x, {}, {start, size}, {}, false, data.drop_missing});
       });
     }

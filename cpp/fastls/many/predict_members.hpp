@@ -13,7 +13,7 @@ struct Coefficients {
 
 /// Predicts rows[i] of x by the fit numbered fits[i], into that row of `out`. Serial.
 /// Returns whether all predictions are finite.
-bool predict_each_row(const Table& x, Rows rows, const Index* fits, Coefficients coefficients, double* out);
+bool predict_each_row(const Table& x, Rows rows, Rows fits, Coefficients coefficients, double* out);
 
 /// Predicts member m of x's stack by the fit numbered fits[m] or, if there are `codes`, its row i by the
 /// one numbered fits[m] + codes[i] * code_step. Throws BadValue at infinity in X, and at NaN unless

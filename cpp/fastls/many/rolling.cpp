@@ -1,29 +1,24 @@
 #include "fastls/many/rolling.hpp"
 
-#include <cmath>
-
 #include "fastls/many/history.hpp"
-#include "fastls/many/predict_members.hpp"
+#include "fastls/many/refits.hpp"
 #include "fastls/many/summary_solver.hpp"
 #include "fastls/many/workers.hpp"
-#include "fastls/solve/solve.hpp"
 
 namespace fastls {
 namespace {
 
 // Results are gathered for this many rows, to be stored in runs.
 constexpr Index rows_per_store = 32;
-// Weights underflow after this many.
-constexpr double max_halflives = 1075;
 
 /// Fits the windows that end in a segment, for a segment in each lane.
 class SegmentSolver {
  public:
   SegmentSolver(const RollingPlan& plan, const History& history, const Options& options,
-                const LaneResults& results)
+                const LaneResults& results, Refits& refits)
       : plan_(plan),
         history_(history),
-        options_(options),
+        refits_(refits),
         results_(results),
         solver_(plan.data, plan.coordinates, plan.is_stiff, options, results),
         tile_(plan.data, plan.data.y.cols, plan.step),
@@ -108,93 +103,69 @@ class SegmentSolver {
 
   void solve(const Segment* segments, Index i, const LaneSummary& window, Lanes* record) {
     solver_.solve(window, Lanes::all(double(plan_.window.min_rows) - 0.5) < window.count(), record);
-    if (!is_zero(record[LaneResults::trusted]).any()) return;
+    Lanes doubtful = is_zero(record[LaneResults::trusted]);
+    if (plan_.decay < 1) doubtful = doubtful | solver_.has_dependents();
+    if (!doubtful.any()) return;
     for (int lane = 0; lane < lane_count; ++lane) {
       const Segment& segment = segments[lane];
-      if (i < segment.count && scalars(record + LaneResults::trusted)[lane] == 0)
-        settle(window, lane, plan_.series[segment.series], segment.level * plan_.step + i);
+      if (i >= segment.count || lane_of(doubtful, lane) == 0) continue;
+      const Index row = plan_.series[segment.series][segment.level * plan_.step + i];
+      if (lane_of(record[LaneResults::trusted], lane) == 0) {
+        settle(window, lane, row);
+      } else {
+        refits_.suspect(row);
+      }
     }
   }
 
-  /// Stores the result of a lane that is not trusted, whose window ends at the series' row `end`.
-  void settle(const LaneSummary& window, int lane, Rows series, Index end) {
+  /// Deals with a lane that is not trusted, whose window ends at this row of the table.
+  void settle(const LaneSummary& window, int lane, Index row) {
     const Index rows = Index(lane_of(window.count(), lane));
     const bool forgotten = plan_.decay < 1 && lane_of(window.total_weight(), lane) == 0;
-    if (rows < plan_.window.min_rows || forgotten) {
-      for (Index t = 0; t < results_.targets; ++t)
-        results_.fits.store_failure(series[end], plan_.first_target + t, Status::no_rows, rows);
+    const bool has_rows = rows >= plan_.window.min_rows && !forgotten;
+    if (has_rows && solver_.is_faithful(lane)) {
+      plan_.store(results_.fits, row, solver_.solve_carefully(window, lane));
+      if (plan_.decay < 1) refits_.suspect(row);
       return;
     }
-    Solution solution =
-        solver_.is_faithful(lane) ? solver_.solve_carefully(window, lane) : solve_rows(series, end);
-    solution.nobs = rows;
     for (Index t = 0; t < results_.targets; ++t)
-      results_.fits.store(series[end], plan_.first_target + t, solution, t);
-  }
-
-  Solution solve_rows(Rows series, Index end) {
-    const Window& window = plan_.window;
-    const double reach = window.length > 0 ? double(window.length) : max_halflives * window.halflife + 1;
-    const Index count = Index(std::min(reach, double(end + 1)));
-    Dataset data = plan_.data;
-    data.rows = series.range(end + 1 - count, count);
-    if (plan_.decay < 1) {
-      if (weights_.data == nullptr) weights_ = Matrix(data.x.rows, 1);
-      for (Index i = 0; i < count; ++i) {
-        const Index row = data.rows[i];
-        weights_.data[row] =
-            (data.weighted() ? data.weights[row] : 1) * std::exp2(double(i + 1 - count) / window.halflife);
-      }
-      data.weights = Table::of(weights_).column(0);
-    }
-    return fastls::solve(data, options_);
+      results_.fits.store_failure(row, plan_.first_target + t, Status::no_rows, rows);
+    if (has_rows) refits_.demand(row);
   }
 
   const RollingPlan& plan_;
   const History& history_;
-  const Options& options_;
+  Refits& refits_;
   const LaneResults& results_;
   SummarySolver solver_;
   LaneTile tile_;
   const Index size_;
   const LaneBuffer summaries_, scratch_, records_;
-  Matrix weights_;  // For `solve_rows`, which writes only those that it needs.
 };
-
-/// Of the rows that follow those of a segment, whose fits are still in the cache.
-void forecast_after(const RollingPlan& plan, const Segment& segment, const Fits& fits, Indices& before,
-                    double* forecast) {
-  const Rows series = plan.series[segment.series];
-  const Index start = segment.level * plan.step, count = std::min(segment.count, series.count - start - 1);
-  if (segment.level == 0) std::fill_n(forecast + series[0] * fits.targets, fits.targets, not_a_number);
-  for (Index i = 0; i < count; ++i) before[i] = series[start + i];
-  const double* const intercept = plan.data.intercept ? fits.intercept : nullptr;
-  predict_each_row(plan.data.x, series.range(start + 1, count), before.data(),
-                   {fits.coef, intercept, fits.targets}, forecast);
-}
 
 /// `forecast` is null while other targets are still to come.
 void fit_targets(const RollingPlan& plan, const Options& options, Fits& fits, double* forecast) {
   const History history(plan);
   const Segments segments(plan.lengths, plan.step);
   const LaneResults results(fits, plan.data.y.cols);
+  Refits refits(plan, options, fits);
   const Index batches = ceil_div(segments.count(), lane_count);
   const double flops = 64.0 * plan.data.rows.count * plan.summary_size();
   // Short segments are taken several vectors at a time.
   const Index step = ceil_div(rows_per_store, plan.step);
   parallel_workers(ceil_div(batches, step), flops, [&](Index) {
-    return [&, solver = SegmentSolver(plan, history, options, results),
-            before = Indices(plan.step)](Index task) mutable {
+    return [&, solver = SegmentSolver(plan, history, options, results, refits)](Index task) mutable {
       for (Index batch = task * step; batch < std::min((task + 1) * step, batches); ++batch) {
         Segment chosen[lane_count];
         for (int lane = 0; lane < lane_count; ++lane) chosen[lane] = segments[batch * lane_count + lane];
         solver.run(chosen);
         for (const Segment& segment : chosen) {
-          if (forecast != nullptr && segment.count > 0) forecast_after(plan, segment, fits, before, forecast);
+          if (forecast != nullptr && segment.count > 0) plan.forecast_after(fits, segment.series, segment.level * plan.step, segment.count, forecast);
         }
       }
     };
   });
+  refits.run(forecast);
 }
 
 /// Whether no target has holes of its own.

@@ -2,8 +2,10 @@
 
 #include <cmath>
 
+#include "fastls/many/predict_members.hpp"
 #include "fastls/many/summary_solver.hpp"
 #include "fastls/solve/basis.hpp"
+#include "fastls/stream/piece.hpp"
 
 namespace fastls {
 namespace {
@@ -66,6 +68,18 @@ RollingPlan::RollingPlan(const Members& members, const Window& request, Index fi
 }
 
 Index RollingPlan::summary_size() const { return LaneSummary::size(data.x.cols, data.x.cols + data.y.cols); }
+
+void RollingPlan::store(Fits& fits, Index row, const Solution& solution) const {
+  for (Index t = 0; t < data.y.cols; ++t) fits.store(row, first_target + t, solution, t);
+}
+
+void RollingPlan::forecast_after(const Fits& fits, Index which, Index first, Index count, double* forecast) const {
+  const Rows rows = series[which];
+  count = std::min(count, rows.count - first - 1);
+  if (first == 0) std::fill_n(forecast + rows[0] * fits.targets, fits.targets, not_a_number);
+  predict_each_row(data.x, rows.range(first + 1, count), rows.range(first, count),
+                   {fits.coef, data.intercept ? fits.intercept : nullptr, fits.targets}, forecast);
+}
 
 void RollingPlan::aim(LaneSources& sources, int lane, Index which, Index first, Index count) const {
   const Index start = std::max<Index>(first, 0),

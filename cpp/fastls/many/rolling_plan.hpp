@@ -17,6 +17,10 @@ struct RollingPlan {
   /// Loads rows, checks them and scales them. Throws BadValue.
   void load(LaneTile& tile, const LaneSources& sources) const;
   Index summary_size() const;
+  /// As the fit of the window that ends at this row of the table.
+  void store(Fits& fits, Index row, const Solution& solution) const;
+  /// Predicts, for all targets, the row after each of `count` windows of a series, from the row `first` on.
+  void forecast_after(const Fits& fits, Index which, Index first, Index count, double* forecast) const;
 
   Dataset data;
   Window window;       // Its length is 0 also where no series is longer.

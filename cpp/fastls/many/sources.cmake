@@ -14,6 +14,8 @@ set(sources
   lane_tile.cpp
   predict_members.cpp
   rolling.cpp
+  refits.cpp
+  shared_design.cpp
   rolling_plan.cpp
   summary_solver.cpp
 )

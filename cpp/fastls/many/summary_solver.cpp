@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "fastls/solve/graded.hpp"
 #include "fastls/solve/ridge_penalty.hpp"
 #include "fastls/stream/pooled.hpp"
 
@@ -13,7 +14,7 @@ constexpr double min_magnitude = 1e-80, min_weight = 1e-60, max_squares = 1e250;
 // Only forgetting takes a column's squares below this, when the rows in which it varied have faded.
 constexpr double faded_squares = 1e-270;
 // With stiff weights, a summary is not trusted beyond this.
-constexpr double stiff_condition = 1e6;
+constexpr double max_stiff_condition = 1e6;
 
 bool has_scaled_columns(const Coordinates& coordinates) {
   return std::count(coordinates.scale.begin(), coordinates.scale.end(), 1.0) < coordinates.columns();
@@ -54,7 +55,6 @@ SummarySolver::SummarySolver(const Dataset& data, const Coordinates& coordinates
       uncentred_(data.intercept ? 0 : LaneTriangle::size(features_, columns_)),
       adjusted_(LaneTriangle::size(features_, columns_)),
       scratch_(columns_),
-
       measures_(features_),
       null_space_(features_) {}
 
@@ -111,11 +111,12 @@ bool SummarySolver::note_columns(const LaneSummary& summary, const LaneTriangle&
     deficient =
         deficient | null_space_.note_column(j, measures_.squares[j], bound, precisions_[j], factor.row(j)[j]);
   }
-  return may_shorten_ && (deficient & wanted).any();
+  has_dependents_ = deficient & wanted;
+  return may_shorten_ && has_dependents_.any();
 }
 
 void SummarySolver::solve(const LaneSummary& summary, Lanes wanted, Lanes* record) {
-  record[LaneResults::trusted] = Lanes::zero();
+  record[LaneResults::trusted] = has_dependents_ = Lanes::zero();
   if (!wanted.any()) return;
   const Lanes one = Lanes::all(1), total = summary.total_weight(), *const means = summary.means();
   const Lanes* const fitted_means = intercept_ ? means : nullptr;
@@ -135,7 +136,8 @@ void SummarySolver::solve(const LaneSummary& summary, Lanes wanted, Lanes* recor
   }
   const auto [condition, is_clear] = measure(factor, measures_, fitted_means, total, precisions_.data());
   Lanes trusted = wanted & in_range_ & is_clear;
-  if (stiff_) trusted = trusted & (condition < Lanes::all(stiff_condition));
+  if (stiff_) trusted = trusted & (condition < Lanes::all(max_stiff_condition));
+  if (!penalties_.empty()) trusted = trusted & (condition < Lanes::all(max_ridge_condition));
   if (stiff_ || options_.cov || options_.method == Method::qr)
     trusted = trusted & (rank == Lanes::all(double(features_)));
   if (deficient) trusted = trusted & null_space_.find_basis(factor, condition);

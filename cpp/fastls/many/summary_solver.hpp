@@ -22,6 +22,8 @@ class SummarySolver {
 
   /// Whether a lane of the last summary stands for its rows, so that `solve_carefully` can take it.
   bool is_faithful(int lane) const { return !stiff_ && lane_of(in_range_, lane) != 0; }
+  /// The mask of the lanes of the last summary in which a column was found to depend on others.
+  Lanes has_dependents() const { return has_dependents_; }
   /// Decides the rank as `solve` does, and gives the answer of least norm.
   Solution solve_carefully(const LaneSummary& summary, int lane) const;
 
@@ -47,7 +49,7 @@ class SummarySolver {
   const LaneBuffer centred_, uncentred_, adjusted_, scratch_;
   const LaneColumns measures_;
   const LaneNullSpace null_space_;
-  Lanes in_range_;
+  Lanes in_range_, has_dependents_;
 };
 
 }  // namespace fastls
