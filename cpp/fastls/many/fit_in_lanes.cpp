@@ -1,5 +1,6 @@
 #include "fastls/many/fit_in_lanes.hpp"
 
+#include "fastls/inference/lane_sandwich.hpp"
 #include "fastls/many/gram_solver.hpp"
 #include "fastls/many/summary_solver.hpp"
 #include "fastls/many/workers.hpp"
@@ -8,8 +9,10 @@
 namespace fastls {
 namespace {
 
-/// Targets that drop their own rows each take a lane.
-Index targets_per_lane(const Dataset& data) { return data.drop_missing ? 1 : data.y.cols; }
+/// Targets that drop their own rows, or have their own sandwich, each take a lane.
+Index targets_per_lane(const Dataset& data, const Options& options) {
+  return data.drop_missing || options.cov.is_sandwich() ? 1 : data.y.cols;
+}
 
 bool may_run(Method method, const Options& options) {
   return options.method == Method::automatic || options.method == method;
@@ -21,7 +24,8 @@ bool gram_may_run(const Dataset& data, const Options& options) {
 
 /// With more columns, rotations in lanes are no faster than reflections in one problem.
 bool rotations_may_run(const Dataset& data, const Options& options) {
-  return may_run(Method::qr, options) && !options.standardize && data.x.cols <= 16;
+  return may_run(Method::qr, options) && !options.standardize && !options.cov.is_sandwich() &&
+         data.x.cols <= 16;
 }
 
 /// The problems of one vector. Lanes beyond `count` repeat the last.
@@ -32,8 +36,8 @@ struct Batch {
 
 class LaneQueue {
  public:
-  LaneQueue(const Members& all, Rows list)
-      : members(all), list_(list), lanes_each_(all.data.y.cols / targets_per_lane(all.data)) {}
+  LaneQueue(const Members& all, Rows list, Index lane_targets)
+      : members(all), list_(list), lanes_each_(all.data.y.cols / lane_targets) {}
 
   Index batches() const { return ceil_div(list_.count * lanes_each_, lane_count); }
   /// Of its first lane, which has the most.
@@ -71,7 +75,9 @@ class BatchSolver {
         results_(results),
         tile_(data_, results.targets, max_rows),
         record_(results.size),
-        gram_solver_(data_, options, results, tile_, max_rows) {}
+        gram_solver_(data_, options, results, tile_, max_rows) {
+    if (options.cov.is_sandwich()) sandwich_.emplace(options.cov, tile_, results, max_rows);
+  }
 
   void operator()(Index task) {
     const Index first = task * step_, end = std::min(first + step_, queue_.batches());
@@ -97,6 +103,7 @@ class BatchSolver {
     if (gram_may_run(data_, options_)) {
       tile_.load(batch.sources, upcoming);
       gram_solver_.solve(record_.data());
+      if (sandwich_) sandwich_->adjust(batch.sources, record_.data());
       keep_trusted(Method::cholesky);
       if (!doubtful.any()) return;
     }
@@ -137,6 +144,7 @@ class BatchSolver {
   LaneTile tile_;
   const LaneBuffer record_;
   GramSolver gram_solver_;
+  std::optional<LaneSandwich> sandwich_;
   std::optional<SummarySolver> summary_solver_;
 };
 
@@ -146,17 +154,17 @@ Index max_lane_rows(const Dataset& data, const Options& options) {
   // A tile of this many values in each lane stays in the second-level cache.
   constexpr Index max_values = 16384;
   const bool is_plain =
-      !options.is_iterative() && !options.rcond && options.cov.kind <= CovarianceRequest::classical;
+      !options.is_iterative() && !options.rcond && options.cov.lags <= LaneSandwich::max_lags;
   if (!is_plain || data.x.cols == 0 || data.y.cols == 0) return 0;
   if (!gram_may_run(data, options) && !rotations_may_run(data, options)) return 0;
-  return max_values / (data.x.cols + targets_per_lane(data));
+  return max_values / (data.x.cols + targets_per_lane(data, options));
 }
 
 void fit_in_lanes(const Members& members, Rows list, const Options& options, Fits& fits) {
   if (list.count == 0) return;
   const Dataset& data = members.data;
-  const LaneQueue queue(members, list);
-  const LaneResults results(fits, targets_per_lane(data));
+  const LaneQueue queue(members, list, targets_per_lane(data, options));
+  const LaneResults results(fits, targets_per_lane(data, options));
   const Index batches = queue.batches(),
               values = queue.rows_of(batches / 2) * (data.x.cols + results.targets);
   const double batch_flops = 2e4 + lane_count * double(values * (data.x.cols + 32));

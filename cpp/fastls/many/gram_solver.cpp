@@ -7,8 +7,8 @@ namespace {
 
 // A pass of refinement leaves cond^2 * eps of the error, which must fall below 1 / cond of its start.
 constexpr double one_pass_condition = 2e4, two_pass_condition = 4e5;
-// Nothing refines a covariance, so a Gram's error of eps * cond^2 stays in it.
-constexpr double covariance_condition = 30;
+// Nothing refines a covariance, so a Gram's error of eps * cond^2 stays in it. This keeps 10 digits.
+constexpr double covariance_condition = 300;
 // Sums of squares outside this range are left to a solver that scales its columns.
 constexpr double safe_squares = 1e100, safe_weight = 1e30;
 
@@ -44,7 +44,7 @@ void GramSolver::solve(Lanes* record) {
     for (Index t = 0; t < results_.targets; ++t) totals_[t] = centred_squares(features_ + t);
   }
   prepare_rows();
-  lane_gram(tile_, gram_.data());
+  lane_gram(tile_.row(0), tile_.rows, features_, tile_.columns, gram_.data());
   const Lanes rank = record[LaneResults::rank] = factorize();
 
   const Lanes* const means = data_.intercept ? means_.data() : nullptr;

@@ -47,6 +47,27 @@ void side_block(const Lanes* values, Index offset, Index rows, Index step, Lanes
   }
 }
 
+/// Of Height rows with Count columns, each of `depth` entries. The columns and out's rows are `step` apart.
+template <int Height, int Count>
+void product_block(const Lanes* rows, Index row_step, Index depth, const Lanes* columns, Index step,
+                   Lanes* out) {
+  Lanes sums[Height][Count];
+  FASTLS_UNROLL for (int i = 0; i < Height; ++i) {
+    FASTLS_UNROLL for (int j = 0; j < Count; ++j) sums[i][j] = Lanes::zero();
+  }
+  for (Index k = 0; k < depth; ++k) {
+    Lanes right[Count];
+    FASTLS_UNROLL for (int j = 0; j < Count; ++j) right[j] = in_register(columns[j * step + k]);
+    FASTLS_UNROLL for (int i = 0; i < Height; ++i) {
+      const Lanes left = in_register(rows[i * row_step + k]);
+      FASTLS_UNROLL for (int j = 0; j < Count; ++j) sums[i][j] = multiply_add(left, right[j], sums[i][j]);
+    }
+  }
+  FASTLS_UNROLL for (int i = 0; i < Height; ++i) {
+    FASTLS_UNROLL for (int j = 0; j < Count; ++j) out[i * step + j] = sums[i][j];
+  }
+}
+
 /// out = in - X coef and gradient = X'out, over Count features. `in` has the step `in_step`.
 template <int Count>
 LaneSquares residual_pass(const Lanes* values, Index rows, Index step, const Lanes* in, Index in_step,
@@ -69,18 +90,30 @@ LaneSquares residual_pass(const Lanes* values, Index rows, Index step, const Lan
 
 }  // namespace
 
-void lane_gram(const LaneTile& tile, Lanes* gram) {
-  const Index columns = tile.columns;
-  for (Index j = 0; j < tile.features; j += panel) {
-    const Lanes* const values = tile.row(0) + j;
+void lane_gram(const Lanes* values, Index rows, Index features, Index columns, Lanes* gram) {
+  for (Index j = 0; j < features; j += panel) {
     Lanes* const corner = gram + j * columns + j;
     with_constant<panel>(columns - j,
-                         [&](auto size) { diagonal_block<size>(values, tile.rows, columns, corner); });
+                         [&](auto size) { diagonal_block<size>(values + j, rows, columns, corner); });
     for (Index k = j + panel; k < columns; k += across) {
-      with_constant<across>(
-          columns - k, [&](auto count) { side_block<count>(values, k - j, tile.rows, columns, corner); });
+      with_constant<across>(columns - k,
+                            [&](auto count) { side_block<count>(values + j, k - j, rows, columns, corner); });
     }
   }
+}
+
+void lane_whiten(const LaneTile& tile, const Lanes* upper, Index step, Lanes* out) {
+  const auto rows_from = [&](Index i, auto height) {
+    for (Index j = 0; j < tile.features; j += across) {
+      with_constant<across>(tile.features - j, [&](auto count) {
+        product_block<height, count>(tile.row(i), tile.columns, j + count, upper + j * step, step,
+                                     out + i * step + j);
+      });
+    }
+  };
+  Index i = 0;
+  for (; i + panel <= tile.rows; i += panel) rows_from(i, std::integral_constant<int, panel>{});
+  for (; i < tile.rows; ++i) rows_from(i, std::integral_constant<int, 1>{});
 }
 
 LaneSquares lane_residuals(const LaneTile& tile, Index column, const Lanes* coef, Lanes* gradient,

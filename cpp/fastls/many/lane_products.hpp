@@ -9,7 +9,12 @@ namespace fastls {
 inline constexpr Index gram_overhang = 5;
 
 /// gram[j * columns + k] = the product of columns j and k, for each feature j and each k from j on.
-void lane_gram(const LaneTile& tile, Lanes* gram);
+/// `values` are laid out as a tile's.
+void lane_gram(const Lanes* values, Index rows, Index features, Index columns, Lanes* gram);
+
+/// out = X U, for a column-major upper triangle U with zeros below. U's columns and out's rows are `step`
+/// apart.
+void lane_whiten(const LaneTile& tile, const Lanes* upper, Index step, Lanes* out);
 
 struct LaneSquares {
   Lanes target, residual;

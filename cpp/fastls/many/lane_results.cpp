@@ -15,7 +15,7 @@ void store_uncertainty(const LaneResults& results, const double* lane, Index tar
   const double sigma = freedom > 0 ? at(results.residual_norm(target)) / std::sqrt(freedom) : not_a_number;
   for (Index i = 0; i < size; ++i) errors[i] = sigma * at(results.root_norms() + i);
   errors[size + Uncertainty::sigma] = sigma;
-  errors[size + Uncertainty::degrees_of_freedom] = freedom;
+  errors[size + Uncertainty::degrees_of_freedom] = at(results.test_freedom());
   errors[size + Uncertainty::rank] = double(size);
   for (Index i = 0; i < size * size; ++i) root[i] = at(results.root() + i);
 }
@@ -41,6 +41,7 @@ void LaneResults::measure_root(Lanes* record) const {
       squares += record[root() + i + j * count] * record[root() + i + j * count];
     record[root_norms() + i] = square_root(squares);
   }
+  record[test_freedom()] = record[nobs] - Lanes::all(double(count));
   for (Index t = 0; t < targets; ++t) record[residual_norm(t)] = square_root(record[rss(t)]);
 }
 

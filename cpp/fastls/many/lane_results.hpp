@@ -17,14 +17,16 @@ struct LaneResults {
   Index r2(Index target) const { return 4 + targets + target; }
   Index intercept(Index target) const { return 4 + 2 * targets + target; }
   Index coef(Index target) const { return 4 + 3 * targets + target * fits.features; }
-  /// With `cov`: the root, as in Uncertainty, the norms of its rows, and those of the residuals.
+  /// With `cov`: the root, as in Uncertainty, the norms of its rows, the tests' degrees of freedom,
+  /// and the norms of the residuals.
   Index root() const { return coef(targets); }
   Index root_norms() const { return root() + fits.parameters * fits.parameters; }
-  Index residual_norm(Index target) const { return root_norms() + fits.parameters + target; }
+  Index test_freedom() const { return root_norms() + fits.parameters; }
+  Index residual_norm(Index target) const { return test_freedom() + 1 + target; }
 
   /// Sets r2 from rss. `total` is what that is measured against, and `squares` are the target's own.
   void score(Lanes* record, Index target, Lanes total, Lanes squares) const;
-  /// Sets the norms, from the root and rss.
+  /// Sets the norms and the degrees of freedom, from the root, nobs and rss.
   void measure_root(Lanes* record) const;
 
   /// Stores one lane from each of `members.count` records, which are `step` doubles apart. The i-th
