@@ -410,3 +410,29 @@ def test_standard_errors_equal_those_of_separate_fits(rng, cov, intercept):
         alone = fastls.solve(X[i], y[i, :, t], **options).inference
         np.testing.assert_allclose(found.stderr[i, :, t], alone.stderr, rtol=1e-10)
         assert found.df_resid[i, t] == alone.df_resid
+
+
+@pytest.mark.parametrize("options", [{}, {"intercept": True, "l2": 2}, {"cov": "HC1"}, {"method": "svd"}])
+def test_members_that_differ_only_in_y_equal_those_with_their_own_x(rng, options):
+    X, y = rng.standard_normal((2, 1, 70, 6)), rng.standard_normal((2, 600, 70))[:, ::-1]
+    weights = rng.uniform(1, 2, 70)
+    shared = fastls.solve(X, y, weights=weights, **options)
+    apart = fastls.solve(np.repeat(X, 600, 1), y, weights=weights, **options)
+    for name in "coef", "intercept", "rss", "r2", "nobs":
+        np.testing.assert_allclose(getattr(shared, name), getattr(apart, name), atol=1e-11)
+    if "cov" in options:
+        np.testing.assert_allclose(shared.inference.cov, apart.inference.cov, atol=1e-11)
+    y[1, 555, 3] = np.nan
+    with pytest.raises(ValueError, match=r"y\[1, 555\] has NaN at row 3"):
+        fastls.solve(X, y, **options)
+
+
+@pytest.mark.parametrize("shape", [(1, 3), (301, 3), (300, 1, 3), (300, 50, 3), (2, 1, 5, 3)])
+def test_a_stack_predicts_each_x_by_its_own_fits(rng, shape):
+    fit = fastls.solve(rng.standard_normal((300, 9, 3)), rng.standard_normal(9), intercept=True)
+    X = rng.standard_normal(shape).astype(np.float32)
+    expected = (X @ fit.coef[..., None])[..., 0] + fit.intercept[:, None]
+    np.testing.assert_allclose(fit.predict(X), expected, atol=1e-12)
+    X[..., -1, 2] = np.nan
+    with pytest.raises(ValueError, match=f"NaN at row {shape[-2] - 1}, column 2"):
+        fit.predict(X)

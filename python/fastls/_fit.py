@@ -38,9 +38,9 @@ class Fit(Result):
     intercept : float
         0 without one.
     rank : int or None
-        Of X, not counting the intercept. None with a penalty.
+        Of X, not counting the intercept. None with a penalty, bounds, an iterative method or sparse X.
     cond : float or None
-        An estimate of the condition of X's independent columns, once scaled. None with a penalty.
+        An estimate of the condition of X's independent columns, once scaled. None where `rank` is.
     rss : float
         The weighted sum of squared residuals, without penalties.
     r2 : float
@@ -54,8 +54,12 @@ class Fit(Result):
     converged : bool
     n_iter : int
         0 for a direct method.
-    optimality, history
-        None for a direct method.
+    optimality : float or None
+        The worst violation of the KKT conditions, column j's divided by ``2 |x_j| |y|``. None for a
+        direct method.
+    history : ndarray or None
+        A value per iteration: the optimality or, for gradient descent, the mean loss before the step.
+        None for a direct method, a stack or groups.
     names, groups, inference
         None unless the call gave column names, `by` or `cov`.
     forecast : ndarray or None

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._frames import library_of
+from ._frames import is_frame, library_of, unwrap
 
 Codes: TypeAlias = NDArray[np.int64]
 
@@ -20,8 +20,15 @@ class Labels(NamedTuple):
 
 def as_labels(name: str, value: Any, rows: int, *, missing_allowed: bool = False) -> Labels:
     """A missing label raises, or has the code -1 if that is allowed."""
+    if isinstance(value, str):
+        raise TypeError(f"{name} must have one label per row. Pass the column itself, as frame[{value!r}].")
     if not library_of(value):
         value = _as_array(value)
+    elif not hasattr(value, "levels") and is_frame(value := unwrap(name, value)):
+        raise TypeError(
+            f"{name} is a frame, but must have one label per row. Pass one of its columns or, for several "
+            "keys, a pandas MultiIndex, a polars struct or a list of tuples."
+        )
     shape = tuple(value.shape) if hasattr(value, "shape") else (len(value),)
     if shape != (rows,):
         raise ValueError(f"{name} has shape {shape}, but X has {rows} rows. Pass one label per row.")
@@ -126,9 +133,9 @@ def _pandas_nulls(labels: Any) -> Any:
 
 
 def _encode_polars(labels: Any) -> tuple[Codes, NDArray[Any]]:
-    if labels.null_count():
-        return _encode_array(np.fromiter(labels, object, len(labels)))
     dtype = labels.dtype
+    if labels.null_count() or str(dtype) in ("Int128", "UInt128"):
+        return _encode_array(np.fromiter(map(_as_key, labels.to_list()), object, len(labels)))
     if dtype.is_numeric() or dtype.is_temporal() or dtype.is_object():
         return _encode_array(labels.to_numpy())
     codes, rows = _core.encode_labels(labels.hash().to_numpy())
@@ -137,15 +144,20 @@ def _encode_polars(labels: Any) -> tuple[Codes, NDArray[Any]]:
     seen = labels.gather(rows)
     if not dtype.is_nested():
         return codes, seen.to_numpy()
-    items = (tuple(item.values() if isinstance(item, dict) else item) for item in seen)
-    return codes, np.fromiter(items, object, len(rows))
+    return codes, np.fromiter(map(_as_key, seen.to_list()), object, len(rows))
+
+
+def _as_key(label: Any) -> Any:
+    """A struct or a list becomes a tuple, which can be hashed."""
+    if isinstance(label, dict | list):
+        return tuple(map(_as_key, label.values() if isinstance(label, dict) else label))
+    return label
 
 
 def _encode_arrow(labels: Any) -> tuple[Codes, NDArray[Any]]:
-    if hasattr(labels, "combine_chunks"):
-        labels = labels.combine_chunks()
-    if labels.null_count:
-        return _encode_array(np.fromiter(labels.to_pylist(), object, len(labels)))
+    labels = labels.combine_chunks()
+    if labels.null_count or labels.type.num_fields:
+        return _encode_array(np.fromiter(map(_as_key, labels.to_pylist()), object, len(labels)))
     encoded = labels.dictionary_encode()
     codes, rows = _core.encode_labels(indices := encoded.indices.to_numpy())
     return codes, encoded.dictionary.take(indices[rows]).to_numpy(zero_copy_only=False)

@@ -20,7 +20,7 @@ class SegmentSolver {
         history_(history),
         refits_(refits),
         results_(results),
-        solver_(plan.data, plan.coordinates, plan.is_stiff, options, results),
+        solver_(plan.data, plan.coordinates, plan.weight_spread, options, results),
         tile_(plan.data, plan.data.y.cols, plan.step),
         size_(plan.summary_size()),
         summaries_(size_ * (plan.window.length > 0 ? plan.step + 2 : 2)),
@@ -31,6 +31,7 @@ class SegmentSolver {
     const bool sliding =
         plan_.window.length > 0 && std::any_of(segments, segments + lane_count,
                                                [](const Segment& segment) { return segment.level > 0; });
+    const bool reflecting = sliding && plan_.is_even();
     const LaneSummary prefix = summary(0), merged = summary(1);
     if (sliding) {
       history_.recall(segments, suffix(plan_.step - 1), prefix, scratch_.data());
@@ -47,12 +48,9 @@ class SegmentSolver {
       for (Index i = first; i < end; ++i) {
         if (plan_.decay < 1) prefix.decay(plan_.decay);
         prefix.add(tile_.row(i), tile_.weights[i], scratch_.data());
-        if (sliding && plan_.is_even) merged.reflect_together(prefix, suffix(i), scratch_.data());
-        if (sliding && !plan_.is_even) suffix(i).merge(prefix, scratch_.data());
-        solve(segments, i,
-              !sliding        ? prefix
-              : plan_.is_even ? merged
-                              : suffix(i),
+        if (reflecting) merged.reflect_together(prefix, suffix(i), scratch_.data());
+        if (sliding && !reflecting) suffix(i).merge(prefix, scratch_.data());
+        solve(segments, i, reflecting ? merged : sliding ? suffix(i) : prefix,
               &records_[(i - first) * results_.size]);
       }
       for (int lane = 0; lane < lane_count; ++lane) {

@@ -4,7 +4,6 @@
 
 #include "fastls/many/predict_members.hpp"
 #include "fastls/many/summary_solver.hpp"
-#include "fastls/solve/basis.hpp"
 #include "fastls/stream/piece.hpp"
 
 namespace fastls {
@@ -52,20 +51,19 @@ RollingPlan::RollingPlan(const Members& members, const Window& request, Index fi
   step = std::min(step_for(window.length, data.x.cols, summary_size()), lengths[0]);
 
   coordinates = summary_coordinates(data, targets);
-  double noise = factorisation_noise;
   for (Index j = 0; j < data.x.cols + targets; ++j) {
     const Column column = j < data.x.cols ? data.x.column(j) : data.y.column(j - data.x.cols);
     coordinates.scale[1 + j] = scale_of(column, data.rows.count);
     is_scaled |= coordinates.scale[1 + j] != 1;
-    if (j < data.x.cols) noise = std::max(noise, precision_of(column.dtype));
   }
   if (!data.weighted()) return;
   const Census census({{}, {}, data.rows, data.weights, false, data.drop_missing});
   coordinates.weight_scale = census.weight_scale;
   is_scaled |= census.weight_scale != 1;
-  is_even = census.weight_spread <= even_weight_spread;
-  is_stiff = census.weight_spread > std::max(square(1e-6 / noise), 1e6);
+  weight_spread = census.weight_spread;
 }
+
+bool RollingPlan::is_even() const { return weight_spread <= even_weight_spread; }
 
 Index RollingPlan::summary_size() const { return LaneSummary::size(data.x.cols, data.x.cols + data.y.cols); }
 

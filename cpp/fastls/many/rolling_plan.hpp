@@ -17,6 +17,8 @@ struct RollingPlan {
   /// Loads rows, checks them and scales them. Throws BadValue.
   void load(LaneTile& tile, const LaneSources& sources) const;
   Index summary_size() const;
+  /// Whether the weights differ so little that summaries may be merged by reflections.
+  bool is_even() const;
   /// As the fit of the window that ends at this row of the table.
   void store(Fits& fits, Index row, const Solution& solution) const;
   /// Predicts, for all targets, the row after each of `count` windows of a series, from the row `first` on.
@@ -32,10 +34,7 @@ struct RollingPlan {
 
   Coordinates coordinates;
   bool is_scaled = false;
-  /// The weights differ so little that summaries may be merged by reflections.
-  bool is_even = true;
-  /// The weights differ so much that a summary may have lost the light rows.
-  bool is_stiff = false;
+  double weight_spread = 1;  // As a Census has it.
   Index first_target;
 };
 

@@ -13,10 +13,10 @@ set(sources
   lane_summary.cpp
   lane_tile.cpp
   predict_members.cpp
-  rolling.cpp
   refits.cpp
-  shared_design.cpp
+  rolling.cpp
   rolling_plan.cpp
+  shared_design.cpp
   summary_solver.cpp
 )
 set(bindings many.cpp many_labels.cpp)

@@ -16,6 +16,13 @@ constexpr double faded_squares = 1e-270;
 // With stiff weights, a summary is not trusted beyond this.
 constexpr double max_stiff_condition = 1e6;
 
+/// Whether the heavy rows' rounding may hide the light ones in a summary.
+bool is_stiff(const Table& x, double weight_spread) {
+  double noise = factorisation_noise;
+  for (Index j = 0; j < x.cols; ++j) noise = std::max(noise, precision_of(x.column(j).dtype));
+  return weight_spread > std::max(square(1e-6 / noise), stiff_weight_spread);
+}
+
 bool has_scaled_columns(const Coordinates& coordinates) {
   return std::count(coordinates.scale.begin(), coordinates.scale.end(), 1.0) < coordinates.columns();
 }
@@ -37,15 +44,16 @@ Coordinates summary_coordinates(const Dataset& data, Index targets) {
   return coordinates;
 }
 
-SummarySolver::SummarySolver(const Dataset& data, const Coordinates& coordinates, bool stiff,
+SummarySolver::SummarySolver(const Dataset& data, const Coordinates& coordinates, double weight_spread,
                              const Options& options, const LaneResults& results)
     : coordinates_(coordinates),
       options_(options),
       results_(results),
       intercept_(data.intercept),
-      stiff_(stiff),
+      stiff_(is_stiff(data.x, weight_spread)),
+      may_underflow_(weight_spread * min_weight > 1),
       scaled_(has_scaled_columns(coordinates) || coordinates.weight_scale != 1),
-      may_shorten_(!stiff && !has_scaled_columns(coordinates) && options.l2 == 0 && !options.cov &&
+      may_shorten_(!stiff_ && !has_scaled_columns(coordinates) && options.l2 == 0 && !options.cov &&
                    options.method == Method::automatic),
       features_(data.x.cols),
       columns_(features_ + coordinates.targets),
@@ -138,7 +146,7 @@ void SummarySolver::solve(const LaneSummary& summary, Lanes wanted, Lanes* recor
   Lanes trusted = wanted & in_range_ & is_clear;
   if (stiff_) trusted = trusted & (condition < Lanes::all(max_stiff_condition));
   if (!penalties_.empty()) trusted = trusted & (condition < Lanes::all(max_ridge_condition));
-  if (stiff_ || options_.cov || options_.method == Method::qr)
+  if (may_underflow_ || options_.cov || options_.method == Method::qr)
     trusted = trusted & (rank == Lanes::all(double(features_)));
   if (deficient) trusted = trusted & null_space_.find_basis(factor, condition);
 

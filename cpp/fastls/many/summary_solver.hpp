@@ -12,9 +12,9 @@ Coordinates summary_coordinates(const Dataset& data, Index targets);
 
 class SummarySolver {
  public:
-  /// Keeps references to `options` and `results`. `stiff` weights may differ so much that a summary has lost
-  /// the light rows. Takes no `standardize`.
-  SummarySolver(const Dataset& data, const Coordinates& coordinates, bool stiff, const Options& options,
+  /// Keeps references to `options` and `results`. `weight_spread` is at least the ratio of the heaviest row
+  /// to the lightest. Takes no `standardize`.
+  SummarySolver(const Dataset& data, const Coordinates& coordinates, double weight_spread, const Options& options,
                 const LaneResults& results);
 
   /// Fills a record. Of the `wanted` lanes, those are trusted whose rank and range are beyond doubt.
@@ -43,7 +43,7 @@ class SummarySolver {
   const Coordinates coordinates_;
   const Options& options_;
   const LaneResults& results_;
-  const bool intercept_, stiff_, scaled_, may_shorten_;
+  const bool intercept_, stiff_, may_underflow_, scaled_, may_shorten_;
   const Index features_, columns_;
   const Vector precisions_, penalties_;
   const LaneBuffer centred_, uncentred_, adjusted_, scratch_;
