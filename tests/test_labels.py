@@ -111,17 +111,21 @@ def test_dates_are_matched_whatever_their_unit():
 
 def test_what_only_names_or_holds_the_labels_is_refused_with_advice():
     polars = pytest.importorskip("polars")
-    for labels, advice in [
-        ("firm", r"frame\['firm'\]"),
-        (polars.DataFrame({"firm": [1, 2]}), "one of its columns"),
-        (polars.col("firm"), "a series in memory"),
+    for labels, error, advice in [
+        ("firm", ValueError, r"frame\['firm'\]"),
+        (polars.DataFrame({"firm": [1, 2]}), ValueError, "one of its columns"),
+        (polars.col("firm"), TypeError, "a series in memory"),
     ]:
-        with pytest.raises(TypeError, match=advice):
+        with pytest.raises(error, match=advice):
             as_labels("by", labels, 2)
 
 
 def test_labels_that_numpy_has_no_type_for_are_sorted():
     polars, pyarrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
     keys = [{"a": 2, "b": [1]}, {"a": 1, "b": [3]}, {"a": 2, "b": [1]}]
-    for labels in polars.Series([2**100, 1, 2**100], dtype=polars.Int128), polars.Series(keys), pyarrow.array(keys):
+    for labels in (
+        polars.Series([2**100, 1, 2**100], dtype=polars.Int128),
+        polars.Series(keys),
+        pyarrow.array(keys),
+    ):
         assert as_labels("by", labels, 3).codes.tolist() == [1, 0, 1]

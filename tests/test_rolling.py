@@ -185,7 +185,9 @@ def test_rows_that_have_faded_still_decide_what_the_later_ones_leave_open(rng, i
         exact = exact_fit(X[rows], y[rows], weights=weights, intercept=intercept)
         np.testing.assert_allclose(fit.coef[end], exact.coef, rtol=1e-9)
         np.testing.assert_allclose(fit.rss[end], exact.rss, rtol=1e-9)
-        np.testing.assert_allclose(fit.forecast[end + 2], X[end + 2] @ exact.coef + exact.intercept, rtol=1e-9)
+        np.testing.assert_allclose(
+            fit.forecast[end + 2], X[end + 2] @ exact.coef + exact.intercept, rtol=1e-9
+        )
         assert (fit.rank[end] == exact.rank).all()
         assert (fit.nobs[end] == len(rows)).all()
 
@@ -216,7 +218,10 @@ def test_a_slight_ridge_shares_a_coefficient_between_repeated_columns(rng):
     X, y = series(rng, 300, 3)
     X[:, 0] = X[:, 2] = designs.timestamps(rng, 300, 1)
     exact = exact_fit(X[200:], y[200:], l2=1e-4)
-    windows, groups = fastls.rolling(X, y, 100, l2=1e-4), fastls.solve(X, y, l2=1e-4, by=np.arange(300) // 100)
+    windows, groups = (
+        fastls.rolling(X, y, 100, l2=1e-4),
+        fastls.solve(X, y, l2=1e-4, by=np.arange(300) // 100),
+    )
     for fit in windows, groups:
         np.testing.assert_allclose(fit.coef[-1], exact.coef, atol=1e-6 * np.abs(exact.coef).max())
 

@@ -21,11 +21,11 @@ class Labels(NamedTuple):
 def as_labels(name: str, value: Any, rows: int, *, missing_allowed: bool = False) -> Labels:
     """A missing label raises, or has the code -1 if that is allowed."""
     if isinstance(value, str):
-        raise TypeError(f"{name} must have one label per row. Pass the column itself, as frame[{value!r}].")
+        raise ValueError(f"{name} must have one label per row. Pass the column itself, as frame[{value!r}].")
     if not library_of(value):
         value = _as_array(value)
     elif not hasattr(value, "levels") and is_frame(value := unwrap(name, value)):
-        raise TypeError(
+        raise ValueError(
             f"{name} is a frame, but must have one label per row. Pass one of its columns or, for several "
             "keys, a pandas MultiIndex, a polars struct or a list of tuples."
         )

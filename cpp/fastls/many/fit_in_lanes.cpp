@@ -124,8 +124,8 @@ class BatchSolver {
     summary.clear();
     for (Index i = 0; i < tile_.rows; ++i) summary.add(tile_.row(i), tile_.weights[i], &storage[size]);
     if (!summary_solver_)
-      summary_solver_.emplace(data_, summary_coordinates(data_, results_.targets), data_.weighted() ? infinity : 1, options_,
-                              results_);
+      summary_solver_.emplace(data_, summary_coordinates(data_, results_.targets),
+                              data_.weighted() ? infinity : 1, options_, results_);
     summary_solver_->solve(summary, wanted, record_.data());
   }
 

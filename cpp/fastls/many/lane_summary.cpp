@@ -1,6 +1,7 @@
 #include "fastls/many/lane_summary.hpp"
 
 #include "fastls/core/double_double.hpp"
+#include "fastls/core/interrupt.hpp"
 
 namespace fastls {
 namespace {
@@ -9,6 +10,8 @@ namespace {
 constexpr double negligible = 1e-290;
 // A reflection is applied to this many columns at once.
 constexpr int held_columns = 8;
+// With more features, a row takes long enough to look for Ctrl-C at each.
+constexpr Index quick_features = 64;
 
 FASTLS_INLINE Lanes reciprocal(Lanes sum) { return (Lanes::all(negligible) < sum) & (Lanes::all(1) / sum); }
 
@@ -44,6 +47,7 @@ Lanes merge_moments(const LaneSummary& into, const LaneSummary& from, Lanes* dif
 }  // namespace
 
 void LaneTriangle::absorb(Lanes* values, Lanes weight, Index first) const {
+  if (features > quick_features) check_interrupt();
   const Lanes one = Lanes::all(1);
   for (Index j = first; j < features; ++j) {
     Lanes* const u = row(j);
@@ -89,6 +93,7 @@ void LaneSummary::reflect_together(const LaneSummary& kept, const LaneSummary& s
                *const weighted = values + features + 1;
   const Lanes one = Lanes::all(1), mean_weight = merge_moments(*this, spent, mean_row);
   for (Index j = 0; j < features; ++j) {
+    if (features > quick_features) check_interrupt();
     // Column j has entries in the means' row, and in the first j + 1 rows of the spent triangle.
     const Lanes mean_value = mean_row[j], mean_weighted = mean_weight * mean_value, before = pivots.row(j)[j];
     Lanes squares = multiply_add(mean_weighted, mean_value, before);

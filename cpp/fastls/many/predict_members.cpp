@@ -29,14 +29,16 @@ double predict_row(const Value& value, Index features, Index fit, Coefficients c
 void predict_shared(const Dataset& data, Index count, Coefficients coefficients, double* out) {
   constexpr Index step = 256;
   const Index rows = data.rows.count, features = data.x.cols, tiles = ceil_div(rows, step);
-  const View coef{const_cast<double*>(coefficients.coef), features, count, features}, results{out, rows, count, rows};
+  const View coef{const_cast<double*>(coefficients.coef), features, count, features},
+      results{out, rows, count, rows};
   find_missing(data);
   parallel_for(tiles * ceil_div(count, step), 2.0 * rows * count * (features + 8), [&](Index task) {
     const Index top = task % tiles * step, left = task / tiles * step;
     const View result = results.block(top, left, std::min(step, rows - top), std::min(step, count - left));
     const Matrix tile(result.rows, features);
     load_block(data.x, {top, result.rows}, tile);
-    for (Index i = 0; i < result.cols; ++i) std::fill_n(result.column(i), result.rows, coefficients.intercept[left + i]);
+    for (Index i = 0; i < result.cols; ++i)
+      std::fill_n(result.column(i), result.rows, coefficients.intercept[left + i]);
     add_product(result, 1, tile, coef.column_range(left, result.cols));
   });
 }
@@ -49,8 +51,8 @@ void predict_in_place(const Dataset& data, Index fit, Coefficients coefficients,
   visit(x.dtype, [&](auto zero) {
     for (Index i = 0; i < x.rows; ++i) {
       const char* const row = x.data + i * x.row_stride;
-      poison += predict_row([&](Index j) { return read<decltype(zero)>(row + j * x.column_stride); }, x.cols, fit,
-                            coefficients, out + i * targets);
+      poison += predict_row([&](Index j) { return read<decltype(zero)>(row + j * x.column_stride); }, x.cols,
+                            fit, coefficients, out + i * targets);
     }
   });
   if (poison != 0) find_missing(data);
@@ -87,7 +89,8 @@ void predict_members(const Members& members, const Index* fits, const Index* cod
     for (Index member = first; member < first + count; ++member) {
       const Dataset data = members[member];
       double* const result = out + member * rows * targets;
-      if (codes == nullptr && data.x.columns == nullptr && rows * features * targets <= max_products_in_place) {
+      if (codes == nullptr && data.x.columns == nullptr &&
+          rows * features * targets <= max_products_in_place) {
         predict_in_place(data, fits[member], coefficients, result);
         continue;
       }

@@ -30,6 +30,18 @@ void add_piece(Array<Piece>& bands, Piece piece) {
   *band = merge(pair);
 }
 
+/// `pieces_of` drops no rows of its own.
+Pieces pieces_of_present(Dataset data) {
+  const Census census(data);
+  Indices present;
+  for (Index i = 0; i < data.rows.count; ++i) {
+    if (census.weight(data, i) > 0) present.push_back(data.rows[i]);
+  }
+  if (present.empty()) return {};
+  data.rows = {0, length(present), present.data()}, data.drop_missing = false;
+  return pieces_of(data);
+}
+
 /// Divides the weights by 2^bits, and drops the bands that underflow.
 void fade(Array<Piece>& bands, double bits) {
   for (Piece& piece : bands) piece.coordinates.weight_scale *= std::exp2(bits);
@@ -49,7 +61,8 @@ class WindowFitter {
     if (series != series_ || end < done_) series_ = series, done_ = 0, origin_ = 0, bands_.clear();
     for (; done_ + block_rows <= end; done_ += block_rows) origin_ = extend(bands_, done_ + block_rows);
     Pieces pieces;
-    for (const Piece& piece : bands_) pieces.bands.push_back({piece.coordinates, Matrix::copy_of(piece.lower)});
+    for (const Piece& piece : bands_)
+      pieces.bands.push_back({piece.coordinates, Matrix::copy_of(piece.lower)});
     fade(pieces.bands, bits_of(end, extend(pieces.bands, end + 1)));
     if (pieces.bands.empty()) return Solution::failed(Status::no_rows);
     pieces.nobs = nobs;
@@ -61,14 +74,16 @@ class WindowFitter {
   double age_of(Index row) const { return double(row) / plan_.window.halflife; }
   /// The logarithm of a row's factor, if that is 1 at the age `origin`.
   double bits_of(Index row, double origin) const {
-    return plan_.decay < 1 ? std::fma(-origin, plan_.window.halflife, double(row)) / plan_.window.halflife : 0;
+    return plan_.decay < 1 ? std::fma(-origin, plan_.window.halflife, double(row)) / plan_.window.halflife
+                           : 0;
   }
 
   /// Adds the rows from `done_` to `end` to bands whose origin is `origin_`. Returns their new one.
   double extend(Array<Piece>& bands, Index end) {
     const double origin = band_bits * std::floor(age_of(end - 1) / band_bits);
     fade(bands, origin - origin_);
-    for (Piece& piece : pieces_of(rows_of(series_, done_, end, origin)).bands) add_piece(bands, std::move(piece));
+    for (Piece& piece : pieces_of_present(rows_of(series_, done_, end, origin)).bands)
+      add_piece(bands, std::move(piece));
     return origin;
   }
 

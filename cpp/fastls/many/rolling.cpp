@@ -50,7 +50,10 @@ class SegmentSolver {
         prefix.add(tile_.row(i), tile_.weights[i], scratch_.data());
         if (reflecting) merged.reflect_together(prefix, suffix(i), scratch_.data());
         if (sliding && !reflecting) suffix(i).merge(prefix, scratch_.data());
-        solve(segments, i, reflecting ? merged : sliding ? suffix(i) : prefix,
+        solve(segments, i,
+              reflecting ? merged
+              : sliding  ? suffix(i)
+                         : prefix,
               &records_[(i - first) * results_.size]);
       }
       for (int lane = 0; lane < lane_count; ++lane) {
@@ -158,7 +161,8 @@ void fit_targets(const RollingPlan& plan, const Options& options, Fits& fits, do
         for (int lane = 0; lane < lane_count; ++lane) chosen[lane] = segments[batch * lane_count + lane];
         solver.run(chosen);
         for (const Segment& segment : chosen) {
-          if (forecast != nullptr && segment.count > 0) plan.forecast_after(fits, segment.series, segment.level * plan.step, segment.count, forecast);
+          if (forecast != nullptr && segment.count > 0)
+            plan.forecast_after(fits, segment.series, segment.level * plan.step, segment.count, forecast);
         }
       }
     };

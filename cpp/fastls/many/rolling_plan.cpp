@@ -71,7 +71,8 @@ void RollingPlan::store(Fits& fits, Index row, const Solution& solution) const {
   for (Index t = 0; t < data.y.cols; ++t) fits.store(row, first_target + t, solution, t);
 }
 
-void RollingPlan::forecast_after(const Fits& fits, Index which, Index first, Index count, double* forecast) const {
+void RollingPlan::forecast_after(const Fits& fits, Index which, Index first, Index count,
+                                 double* forecast) const {
   const Rows rows = series[which];
   count = std::min(count, rows.count - first - 1);
   if (first == 0) std::fill_n(forecast + rows[0] * fits.targets, fits.targets, not_a_number);

@@ -14,8 +14,8 @@ class SummarySolver {
  public:
   /// Keeps references to `options` and `results`. `weight_spread` is at least the ratio of the heaviest row
   /// to the lightest. Takes no `standardize`.
-  SummarySolver(const Dataset& data, const Coordinates& coordinates, double weight_spread, const Options& options,
-                const LaneResults& results);
+  SummarySolver(const Dataset& data, const Coordinates& coordinates, double weight_spread,
+                const Options& options, const LaneResults& results);
 
   /// Fills a record. Of the `wanted` lanes, those are trusted whose rank and range are beyond doubt.
   void solve(const LaneSummary& summary, Lanes wanted, Lanes* record);
