@@ -54,9 +54,9 @@ def sanitize(kind: str = "address", *args: str) -> None:
         kind
     ]
     site, isa = VENV / f"site-{kind}", os.environ.get("FASTLS_ISA", "baseline")
-    defines = [
-        f"--config-settings=cmake.define.FASTLS_{define}" for define in (f"SANITIZE={checks}", f"ISAS={isa}")
-    ]
+    # -O1 compiles sooner than the usual flags, and leaves assertions on.
+    settings = f"FASTLS_SANITIZE={checks}", f"FASTLS_ISAS={isa}", "CMAKE_CXX_FLAGS_RELEASE=-O1"
+    defines = [f"--config-settings=cmake.define.{setting}" for setting in settings]
     install = [
         "install",
         ".",

@@ -149,6 +149,38 @@ def test_working_memory_that_cannot_be_had_raises_memoryerror():
     assert output_of(code, FASTLS_NUM_THREADS="2").split() == ["refused"] * 22
 
 
+@LINUX_ONLY
+@pytest.mark.unsanitized
+def test_memory_that_runs_out_in_a_worker_thread_does_not_abort():
+    code = """
+        import os, resource, time, numpy as np, fastls
+        X = np.random.default_rng(0).standard_normal((40_000, 40))
+        with fastls.threads(1):
+            fit = fastls.solve(X, X[:, 0])
+
+        def leave_room(size):
+            with open("/proc/self/statm") as sizes:
+                used = int(sizes.read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + size, resource.getrlimit(resource.RLIMIT_AS)[1]))
+
+        for options in {}, {"method": "qr"}, {"l1": 1.0}, {"cov": "HC3"}:
+            for room in 0, 40_000, 200_000:
+                if (child := os.fork()) == 0:
+                    # A worker starts, with no room for a heap of its own, on a call that allocates nothing.
+                    leave_room(2**25)
+                    fit.predict(X)
+                    time.sleep(0.1)
+                    leave_room(room)
+                    try:
+                        fastls.solve(X, X[:, 0], **options)
+                    except MemoryError:
+                        pass
+                    os._exit(0)
+                print(os.waitpid(child, 0)[1])
+    """
+    assert output_of(code, FASTLS_NUM_THREADS="2").split() == ["0"] * 12
+
+
 @pytest.mark.skipif(not os.environ.get("FASTLS_TEST_HUGE"), reason="needs 9 GB; set FASTLS_TEST_HUGE=1")
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_more_than_two_to_the_31_elements_are_indexed_rightly(rng, order):
