@@ -273,7 +273,9 @@ def test_stopping_short_is_reported(rng):
     # Second differences have a condition of n^2, and this many are out of a direct method's reach.
     n = 12_000
     X = sparse.diags_array([1.0, -2.0, 1.0], offsets=[0, -1, -2], shape=(n + 2, n))
-    with pytest.warns(fastls.ConvergenceWarning, match="lsmr method stopped after .* too ill-conditioned") as caught:
+    with pytest.warns(
+        fastls.ConvergenceWarning, match="lsmr method stopped after .* too ill-conditioned"
+    ) as caught:
         fit = fastls.solve(X, rng.standard_normal(n + 2))
     assert not fit.converged and fit.status is fastls.Status.NOT_CONVERGED
     assert caught[0].filename == __file__
