@@ -32,6 +32,30 @@ def test_every_point_is_optimal_for_any_mix_of_options(seed):
         assert fit.rss == pytest.approx(rss, rel=1e-6, abs=1e-18 * np.sum(options.get("weights", 1) * y**2))
 
 
+@pytest.mark.parametrize("shape", [(700, 400), (300, 1200)])
+@pytest.mark.parametrize("kind", ["plain", "uneven", "bounded", "repeated"])
+def test_dense_elastic_net_path_equals_separate_fits(rng, shape, kind):
+    X, _ = sparse_problem(rng, *shape, raw=kind == "uneven")
+    y = X @ rng.standard_normal(shape[1])
+    options = {"intercept": True}
+    if kind == "uneven":
+        options["penalty_factor"] = rng.exponential(size=shape[1]) * (np.arange(shape[1]) > 2)
+    if kind == "bounded":
+        options["bounds"] = (-0.5, 1)
+    if kind == "repeated":
+        X[:, :20] = X[:, 20:40]
+    l1 = largest_l1(X, y, True) * np.geomspace(2e-3, 2e-4, 25)
+    fits = fastls.path(X, y, l1=l1, l2=l1, **options)
+    assert np.count_nonzero(fits.coef[-1]) > 270
+    for size, coef in zip(l1, fits.coef, strict=True):
+        assert optimality(coef, X, y, l1=size, l2=size, **options) <= 1e-10
+    alone = fastls.solve(X, y, l1=l1[-1], l2=l1[-1], **options).coef
+    assert_allclose(fits.coef[-1], alone, atol=1e-8)
+    assert_array_equal(fits.coef[-1] != 0, alone != 0)
+    with fastls.threads(1):
+        assert_array_equal(fastls.path(X, y, l1=l1, l2=l1, **options).coef, fits.coef)
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_path_equals_lars_at_its_knots(rng, shape):
     linear_model = pytest.importorskip("sklearn.linear_model")

@@ -13,17 +13,19 @@ from bench.case import BEST, Call, Case, Contestant, Problem
 # A lasso peer gets the loosest of these tolerances at which its duality gap is within MAX_GAP of |y|^2.
 TOLERANCES = [10.0**-power for power in range(4, 13)]
 MAX_GAP = 2e-5
-POINTS, FOLDS = 100, 5
+POINTS, FOLDS, L1_RATIO = 100, 5, 0.5
 RIDGES = np.geomspace(1e-2, 1e6, 50)
 STEP, STEPS = 0.01, 500
 
 
-def worst_gap(X: np.ndarray, y: np.ndarray, l1: np.ndarray, coef: np.ndarray) -> float:
-    """The lasso's largest duality gap over |y|^2, for a row of `coef` for each `l1`."""
+def worst_gap(X: np.ndarray, y: np.ndarray, l1: np.ndarray, coef: np.ndarray, l1_ratio: float = 1) -> float:
+    """The largest duality gap over |y|^2, for a row of `coef` for each `l1`."""
     coef = np.reshape(coef, (len(l1), -1))
     residuals = y - coef @ X.T
-    duals = residuals * np.minimum(1, l1 / (2 * np.abs(residuals @ X).max(axis=1)))[:, None]
-    gaps = (residuals**2 - duals * (2 * y - duals)).sum(axis=1) + l1 * np.abs(coef).sum(axis=1)
+    pulls = l1[:, None] * (1 - l1_ratio) / (2 * l1_ratio) * coef
+    shrink = np.minimum(1, l1 / (2 * np.abs(residuals @ X - pulls).max(axis=1)))
+    squares = (residuals**2).sum(axis=1) + (pulls * coef).sum(axis=1)
+    gaps = (1 + shrink**2) * squares - 2 * shrink * (residuals @ y) + l1 * np.abs(coef).sum(axis=1)
     return float(np.abs(gaps).max() / (y @ y))
 
 
@@ -99,6 +101,26 @@ def solve(X: np.ndarray, y: np.ndarray, l1: np.ndarray, method: str = "auto") ->
 
 def path(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
     return lambda: fastls.path(X, y).coef
+
+
+def elastic_net(rng: np.random.Generator, n: int, p: int) -> Problem:
+    """A path whose answer comes to use nearly every column."""
+    X, y, l1 = lasso(rng, n, p, rho=0.6, nonzero=p).data
+    return Problem((X, y, l1), partial(worst_gap, X, y, l1, l1_ratio=L1_RATIO), MAX_GAP, n * p**2, X.nbytes)
+
+
+def net_path(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
+    return lambda: fastls.path(X, y, l1_ratio=L1_RATIO).coef
+
+
+def sklearn_net_path(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
+    from sklearn.linear_model import enet_path
+
+    def at(tol: float) -> Call:
+        alphas = l1 / (2 * len(y) * L1_RATIO)
+        return lambda: enet_path(X, y, l1_ratio=L1_RATIO, alphas=alphas, tol=tol, max_iter=100_000)[1].T
+
+    return next(call for call in map(at, TOLERANCES) if worst_gap(X, y, l1, call(), L1_RATIO) <= MAX_GAP)
 
 
 def cross_validated(rng: np.random.Generator, n: int, p: int, **settings: float) -> Problem:
@@ -232,6 +254,14 @@ CASES = [
     Case("path-tall", TALL, tall, path, BY_GRAM, {BEST: 2}),
     Case("path-wide", WIDE, wide, path, FOR_WIDE_PATH, {BEST: 4}, charted=True),
     Case("path-correlated", (5_000, 500), partial(lasso, rho=0.99, nonzero=50), path, BY_GRAM, {BEST: 4}),
+    Case(
+        "path-elastic-net",
+        (3_000, 1_000),
+        elastic_net,
+        net_path,
+        {"scikit-learn": sklearn_net_path},
+        {BEST: 2},
+    ),
     Case(
         "cv-tall",
         TALL,

@@ -22,6 +22,11 @@ constexpr Index max_unswept = 24;
 constexpr Index plain_sweeps = 3;
 constexpr double over_relaxation = 1.5;
 
+// With a stale factor, steps that meet a kink need not lower the objective, so they could go on for ever.
+constexpr Index max_stale_rounds = 6;
+// Its first step may miss by this share, since another follows.
+constexpr double rough_share = 1e-2;
+
 class GramSubproblem final : public Subproblem {
  public:
   explicit GramSubproblem(const Objective& of) : Subproblem(of) {
@@ -96,10 +101,14 @@ class GramSubproblem final : public Subproblem {
     free_all_between_kinks();
     double best = infinity;
     for (Index round = 0, stalls = 0; stalls < 3 && !tally.spent(); ++round) {
+      if (round == max_stale_rounds && face_.is_stale(penalties.data()))
+        face_.wear_out(), free_all_between_kinks();
       // After a change of penalty, most violations vanish once the free coefficients have followed it.
       const bool changed = take_newton_steps(round > 0 || face_.size() == 0, goal);
       const double reached = optimality();
       tally.record(reached);
+      const bool inexact = round == 0 || (changed && reached > std::max(goal / 64, noise()));
+      if (inexact && face_.is_stale(penalties.data())) continue;
       if (reached <= goal || !(reached < infinity)) break;
       stalls = reached < best / 2 || (changed && reached > 16 * noise()) ? 0 : stalls + 1;
       best = std::min(best, reached);
@@ -194,6 +203,10 @@ class GramSubproblem final : public Subproblem {
       solved[position] = products[i] - penalties[i].ridge * u[i] - segment.slope;
     }
     solve_lower(face_.lower(), solved.data());
+    if (face_.is_stale(penalties.data())) {
+      const double needed = with_violators ? std::max(goal / 256, noise()) / optimality() : 1;
+      face_.correct(solved, penalties.data(), std::min(needed, rough_share));
+    }
     const Vector start = u;
     face_.descend(std::move(solved), std::move(segments), u.data(), snap(goal));
     refresh();

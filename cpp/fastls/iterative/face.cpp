@@ -6,12 +6,19 @@
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
+#include "fastls/iterative/conjugate_gradients.hpp"
 
 namespace fastls {
 namespace {
 
 // A Gram's rounding can leave this much of a dependent column. A forced pivot is no less than the second.
 constexpr double dependent_pivot = 1e-11, least_pivot = 1e-14;
+
+// A stale factor is kept if it is large, well conditioned, and of ridges within this ratio of the true ones.
+constexpr Index min_stale_size = 256;
+constexpr double min_stale_pivot = 1e-4, max_ridge_ratio = 4;
+// Factoring anew is quicker than more corrections than one for every so many members, and a few.
+constexpr Index members_per_correction = 128, few_corrections = 3;
 
 }  // namespace
 
@@ -114,14 +121,44 @@ void Face::remove(Index position, double* solved) {
 void Face::retain(const Array<char>& kept, const Penalty* penalties) {
   // Factoring runs at some 8 times the speed of rotating.
   double rotations = 0, budget = square(size()) * (size() / 48.0 + 4);
+  const bool may_be_stale = !worn_ && size() >= min_stale_size && weakest_pivot() >= min_stale_pivot;
+  const double ratio = may_be_stale ? max_ridge_ratio : 1;
   for (Index i = 0; i < size(); ++i) {
-    if (!kept[members_[i]]) rotations += double(size()) * double(size() - i);
-    if (kept[members_[i]] && ridges_[i] != penalties[members_[i]].ridge) rotations = infinity;
+    const double ridge = penalties[members_[i]].ridge;
+    if (!kept[members_[i]]) {
+      rotations += double(size()) * double(size() - i);
+    } else if (ridge > ratio * ridges_[i] || ridges_[i] > ratio * ridge) {
+      rotations = infinity;
+    }
   }
   if (rotations > budget) members_.clear(), ridges_.clear();
+  worn_ = false;
   for (Index i = size() - 1; i >= 0 && rotations > 0; --i) {
     if (!kept[members_[i]]) remove(i);
   }
+}
+
+bool Face::is_stale(const Penalty* penalties) const {
+  for (Index i = 0; i < size(); ++i) {
+    if (ridges_[i] != penalties[members_[i]].ridge) return true;
+  }
+  return false;
+}
+
+void Face::correct(Vector& solved, const Penalty* penalties, double share) {
+  // The Hessian is L (I + L^-1 D L'^-1) L', where D has the changes of the ridges.
+  const auto times = [&](const Vector& vector) {
+    Vector image = vector;
+    solve_lower_transposed(lower(), image.data());
+    for (Index i = 0; i < size(); ++i) image[i] *= penalties[members_[i]].ridge - ridges_[i];
+    solve_lower(lower(), image.data());
+    add_multiple(image.data(), 1, vector.data(), size());
+    return image;
+  };
+  const Index enough = few_corrections + size() / members_per_correction;
+  Approximation found = conjugate_gradients(times, Vector(size()), solved, share, 2 * enough);
+  worn_ = found.steps > enough;
+  solved = std::move(found.x);
 }
 
 void Face::descend(Vector solved, Array<Segment> segments, double* u, double noise) {

@@ -33,8 +33,15 @@ class Face {
   /// Rotates the factor back into a triangle, and with it `solved`, L^-1 of some vector, if not null.
   void remove(Index position, double* solved = nullptr);
   /// Removes the members whose entry of `kept` is 0, or all if starting anew is quicker. So it does if
-  /// a ridge has changed.
+  /// a ridge has changed, unless `correct` can make up for that in less time.
   void retain(const Array<char>& kept, const Penalty* penalties);
+
+  /// Whether the factor is of other ridges than these.
+  bool is_stale(const Penalty* penalties) const;
+  /// Makes the next `retain` give up a stale factor.
+  void wear_out() { worn_ = true; }
+  /// Changes `solved` so that a stale factor takes the Newton step of these ridges, all but `share` of it.
+  void correct(Vector& solved, const Penalty* penalties, double share);
 
   /// Takes Newton steps to the minimum over the face. A member that meets the end of its segment
   /// stays there and leaves. `solved` is L^-1 of the negative gradient. Ends closer than `noise` are met.
@@ -46,6 +53,7 @@ class Face {
   Indices members_;
   Vector ridges_;
   Matrix storage_;
+  bool worn_ = false;
 };
 
 }  // namespace fastls
