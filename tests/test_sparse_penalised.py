@@ -50,6 +50,13 @@ def test_a_large_support_meets_the_kkt_conditions(rng, design, l2):
     assert kkt_violation(fit, X, y, l1, l2) < 1e-5
 
 
+def test_a_support_with_every_level_of_a_factor_does_not_stall():
+    rng, n = np.random.default_rng(0), 100_000
+    X = beside(one_hot(rng, n, 20_000, 5000, 12, 7), 1.7e9 + rng.uniform(0, 3e7, n))
+    fit = fastls.solve(X, target(rng, X), intercept=True, l1=10)
+    assert fit.converged and fit.n_iter < 200
+
+
 @pytest.mark.parametrize("unit", [1e-150, 1e150])
 def test_extreme_units_only_scale_the_lasso(rng, unit):
     X = DESIGNS["tall"](rng)

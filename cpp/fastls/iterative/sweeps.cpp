@@ -25,8 +25,10 @@ class SweepingSubproblem final : public Subproblem {
       double reached = sweep(tally);
       if (reached > goal && reached > before / 8 && !tally.spent()) {
         // A step that no kink cut short shows that the support has settled, and is worth more effort.
-        patience = take_newton_step(patience) ? std::min<Index>(2 * patience, 1024)
-                                              : std::max<Index>(patience / 2, 16);
+        // So is a crawl, as along a null vector of the support, which only a long search finds.
+        const bool crawling = std::abs(reached - before) < before / 16;
+        patience = take_newton_step(patience) || crawling ? std::min<Index>(2 * patience, 1024)
+                                                          : std::max<Index>(patience / 2, 16);
         tally.record(reached = optimality());
       }
       if (reached <= goal || !(reached < infinity)) return;
@@ -81,7 +83,13 @@ class SweepingSubproblem final : public Subproblem {
     }
     const Vector step = solve(subset_of(set), ridges, gradient, 1e-3, max_steps);
     Vector ends(step.size()), moves(step.size());
-    for (double share = 1; share > 1e-4; share /= 4) {
+    // Along a null vector the step has no bound, and only its first kink shows how far to go.
+    double first_kink = 1;
+    for (Index j = 0; j < length(step); ++j) {
+      const double room = (step[j] > 0 ? segments[j].high : segments[j].low) - u[places[j]];
+      if (step[j] != 0) first_kink = std::min(first_kink, room / step[j] * (1 + 1e-9));
+    }
+    for (const double share : {1.0, 0x1p-2, 0x1p-4, 0x1p-6, 0x1p-8, 0x1p-10, 0x1p-12, first_kink}) {
       double fall = 0;
       for (Index j = 0; j < length(step); ++j) {
         ends[j] = std::clamp(u[places[j]] + share * step[j], segments[j].low, segments[j].high);
