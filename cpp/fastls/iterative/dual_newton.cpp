@@ -34,8 +34,9 @@ class DualSubproblem final : public Subproblem {
   }
 
   void refresh() override {
-    Vector residual(rows());
-    objective.design.load({objective.design.features + objective.target, 1}, 0, as_column(residual));
+    const Matrix target(rows(), 1);
+    objective.design.load({objective.design.features + objective.target, 1}, 0, target);
+    Vector residual(target.data, target.data + rows());
     add_multiple(residual.data(), -1, combination(u.data()).data(), rows());
     products = held_.correlations(residual);
   }
