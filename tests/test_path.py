@@ -34,7 +34,7 @@ def test_every_point_is_optimal_for_any_mix_of_options(seed):
 
 @pytest.mark.parametrize("shape", [(700, 400), (300, 1200)])
 @pytest.mark.parametrize("kind", ["plain", "uneven", "bounded", "repeated"])
-def test_dense_elastic_net_path_equals_separate_fits(rng, shape, kind):
+def test_dense_elastic_net_path_is_exact(rng, shape, kind):
     X, _ = sparse_problem(rng, *shape, raw=kind == "uneven")
     y = X @ rng.standard_normal(shape[1])
     options = {"intercept": True}
@@ -49,9 +49,11 @@ def test_dense_elastic_net_path_equals_separate_fits(rng, shape, kind):
     assert np.count_nonzero(fits.coef[-1]) > 270
     for size, coef in zip(l1, fits.coef, strict=True):
         assert optimality(coef, X, y, l1=size, l2=size, **options) <= 1e-10
-    alone = fastls.solve(X, y, l1=l1[-1], l2=l1[-1], **options).coef
-    assert_allclose(fits.coef[-1], alone, atol=1e-8)
-    assert_array_equal(fits.coef[-1] != 0, alone != 0)
+    last, (A, b) = fits.coef[-1], centred(X, y, True)
+    free = ~np.isin(last, [0, *options.get("bounds", ())])
+    sizes = l1[-1] * options.get("penalty_factor", np.ones(shape[1]))[free]
+    pulls = A[:, free].T @ (b - A[:, ~free] @ last[~free]) - sizes * np.sign(last[free]) / 2
+    assert_allclose(last[free], np.linalg.solve(A[:, free].T @ A[:, free] + np.diag(sizes), pulls), atol=1e-8)
     with fastls.threads(1):
         assert_array_equal(fastls.path(X, y, l1=l1, l2=l1, **options).coef, fits.coef)
 
