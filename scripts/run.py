@@ -78,7 +78,8 @@ def sanitize(kind: str = "address", *args: str) -> None:
         PYTHONPATH=str(site),
         LD_PRELOAD=":".join(libraries),
         ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",
-        TSAN_OPTIONS="halt_on_error=1:die_after_fork=0:ignore_noninstrumented_modules=1",
+        # At a fork, polars holds more locks than the deadlock detector can count.
+        TSAN_OPTIONS="halt_on_error=1:die_after_fork=0:detect_deadlocks=0:ignore_noninstrumented_modules=1",
         # Importing polars starts its allocator's background thread, which crashes ThreadSanitizer.
         _RJEM_MALLOC_CONF="background_thread:false",
     )
