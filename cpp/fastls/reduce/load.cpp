@@ -203,8 +203,11 @@ void load_transposing(const Table& table, Rows rows, View out, const Transform t
   for (; i < rows.count; i += width) {
     FASTLS_UNROLL for (int r = 0; r < width; ++r) {
       offsets[r] = rows[std::min(i + r, rows.count - 1)] * row_stride;
-      if (const Index later = i + r + 2 * width; later < rows.count)
-        prefetch(table.data + rows[later] * row_stride);
+      const Index later = i + r + 4 * width;
+      if (later >= rows.count) continue;
+      const char* row = table.data + rows[later] * row_stride;
+      for (Index j = 0; j < std::min(cols, 8 * per_line); j += per_line) prefetch(row + j * item);
+      prefetch(row + cols * item - 1);
     }
     copy_rows(i, table.data, offsets, 0);
   }
