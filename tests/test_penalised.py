@@ -370,3 +370,15 @@ def test_a_dense_elastic_net_is_optimal_past_the_rows(method, correlation, ridge
     fit = fastls.solve(X, y, method=method, **options)
     assert np.count_nonzero(fit.coef) > len(y)
     assert optimality(fit.coef, X, y, **options) < 1e-10
+
+
+@pytest.mark.parametrize("method", ["auto", "admm"])
+@pytest.mark.parametrize("bounds", [None, (-0.5, np.inf)])
+def test_a_tall_fit_that_needs_nearly_every_column_is_optimal(rng, method, bounds):
+    X, _ = sparse_problem(rng, 900, 600, raw=False)
+    X[:, 3], X[:, 4] = 2.5, X[:, 5]
+    y = X @ rng.standard_normal(600)
+    options = {"l1": 1e-3 * largest_l1(X, y, True), "intercept": True, "bounds": bounds}
+    coef = fastls.solve(X, y, method=method, **options).coef
+    assert np.count_nonzero(coef) > 540 and coef[3] == 0
+    assert optimality(coef, X, y, **options) <= 1e-10

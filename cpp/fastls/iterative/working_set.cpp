@@ -180,7 +180,7 @@ class PathFollower {
     // While many columns are still to come, an exact answer would be wasted, unless it costs less than a
     // pass.
     const double size = double(problem_->size());
-    const bool unsettled = point.outsiders > 8 + support_ / 16;
+    const bool unsettled = point.outsiders > 8 + support_ / 16 && !is_nearly_all(problem_->size());
     if (point.solved && !point.rough && !unsettled) point.far = false;
     point.rough =
         point.far && unsettled && ++point.rounds <= max_rough_rounds && size * size * size > design_.entries;
@@ -205,8 +205,14 @@ class PathFollower {
       if (promise_[j] > -infinity && promise_[j] < infinity && design_.norm[j] > 0) candidates.push_back(j);
     }
     const bool all_free = strengths_[window.back().index].l1 == 0 && options_.lower == nullptr;
-    const Index room = spare_room(),
-                spare = all_free ? length(candidates) : std::min(length(candidates), room);
+    Index room = spare_room();
+    if (is_nearly_all(support_ + std::min(length(candidates), room))) {
+      room = design_.features, candidates.clear();
+      for (Index j = 0; j < design_.features; ++j) {
+        if (promise_[j] < infinity && design_.norm[j] > 0) candidates.push_back(j);
+      }
+    }
+    const Index spare = all_free ? length(candidates) : std::min(length(candidates), room);
     std::nth_element(candidates.begin(), candidates.begin() + spare, candidates.end(), [&](Index a, Index b) {
       return promise_[a] != promise_[b] ? promise_[a] > promise_[b] : a < b;
     });
@@ -232,6 +238,12 @@ class PathFollower {
   Index spare_room() const {
     const bool crowded = strengths_.size() == 1 && 8 * support_ > 7 * problem_->size();
     return std::max(min_spare, crowded ? 3 * support_ : support_);
+  }
+
+  /// The few columns left would each time cost several passes over tall data to find and admit.
+  bool is_nearly_all(Index size) const {
+    const bool tall = !design_.sweeps && design_.features <= design_.rows;
+    return tall && strengths_.size() == 1 && 10 * size > 9 * design_.features;
   }
 
   bool outgrows_gram(const Indices& wanted, bool all_free, Objective::Level level) const {
