@@ -101,6 +101,7 @@ def test_a_thread_with_a_small_stack_can_solve():
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.unsanitized  # The child can inherit a held lock of the sanitizer's allocator.
 def test_a_forked_child_can_solve_even_while_its_parent_does():
     code = """
         import os, signal, threading, numpy as np, fastls
@@ -127,6 +128,7 @@ def test_a_forked_child_can_solve_even_while_its_parent_does():
     assert output_of(code) == "0"
 
 
+@pytest.mark.unsanitized  # The exception that ends a thread has no object, and pybind11 catches it.
 def test_python_can_exit_while_a_daemon_thread_solves():
     code = """
         import threading, time, numpy as np, fastls
