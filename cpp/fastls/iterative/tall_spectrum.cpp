@@ -22,6 +22,8 @@ namespace {
 constexpr double doubtful_pivot = 1e-6, gram_noise = 1e-11, triangle_noise = 1e-13;
 // A difference from 1 that is smaller has lost half its digits.
 constexpr double faint = 1e-8;
+// A direction in which X seems to have less of the curvature is null: the share is good only to cond * eps.
+constexpr double least_data_share = 1e-2;
 
 /// The lower triangle of X'X, and below it Y'X.
 Matrix products_of(const Design& design) {
@@ -214,7 +216,7 @@ class TallSpectrum final : public RidgeSpectrum {
       for (Index k = 0; k < rank; ++k) {
         const double penalised = square(values_[k]);
         // Where the penalty is all of the curvature, X has no part.
-        if (1 - penalised > faint)
+        if (1 - penalised > least_data_share)
           shares[k] = row[k] * penalised / ((1 - penalised) * (1 + (ratio - 1) * penalised));
       }
       const double added = dot(shares.data(), row.data(), rank);
