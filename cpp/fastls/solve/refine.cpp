@@ -91,8 +91,11 @@ bool refine(const Coordinates& coordinates, const ResidualPass& find_residuals,
       }
       const double floor = std::max(4 * epsilon, attainable) * largest;
       const double wanted = t < dependents ? largest : std::max(smallest, smallest_polished * largest);
-      const bool settled =
-          change <= floor || contraction * change <= std::max(epsilon * wanted, attainable * largest);
+      // A step leaves rounding in proportion to its size, which the next one amplifies as it does the
+      // coefficients'.
+      const double inherited = last_change[t] < infinity ? attainable * last_change[t] : 0;
+      const bool settled = change <= floor || contraction * change + inherited <=
+                                                  std::max(epsilon * wanted, attainable * largest);
       if (!settled && !(change < 0.5 * last_change[t])) return false;
       for (Index j = 0; j < rank; ++j) entry(t, j) += step[j];
       last_change[t] = settled ? infinity : change;
