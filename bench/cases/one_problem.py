@@ -68,8 +68,10 @@ def ill_conditioned(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
 
 
 def with_dummies(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
-    """Has all 20 dummies of a category, and ones."""
-    return np.column_stack([designs.raw(rng, n, p - 21), np.eye(20)[rng.integers(20, size=n)], np.ones(n)])
+    """A fifth of the columns are all the dummies of a category, and one is ones."""
+    levels = max(p // 5, 1)
+    dummies = np.eye(levels)[rng.integers(levels, size=n)]
+    return np.column_stack([designs.raw(rng, n, p - levels - 1), dummies, np.ones(n)])
 
 
 def problem(
