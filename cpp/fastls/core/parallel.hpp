@@ -24,7 +24,8 @@ std::pair<double, double> take_loop_times();
 void run_tasks(Index count, void (*task)(const void*, Index), const void* context);
 
 /// Calls `task(i)` for each i below `count`: on all threads if `flops`, the total, is worth it and
-/// no other loop has them. Rethrows the exception of the lowest i that threw.
+/// no other call has them. Inside another loop, it gets the threads that are idle. Rethrows the exception of
+/// the lowest i that threw.
 template <class Task>
 void parallel_for(Index count, double flops, const Task& task) {
   if (count > 1 && flops >= min_parallel_flops) {
