@@ -114,9 +114,7 @@ class DenseFolds final : public Folds {
   /// Each training set is then the folds before its test set merged with those after it.
   void summarise_folds() {
     parts_.resize(count()), before_.resize(count()), after_.resize(count());
-    // Large folds share their own passes among the threads more evenly.
-    const double flops = double(data_.rows.count) * square(data_.x.cols + 4);
-    parallel_for(count(), flops < count() * 8 * min_parallel_flops ? flops : 0, [&](Index fold) {
+    parallel_for(count(), double(data_.rows.count) * square(data_.x.cols + 4), [&](Index fold) {
       const Dataset part = restricted(data_, splits_[fold].test);
       Census census(part);
       census.weight_scale = census_.weight_scale;

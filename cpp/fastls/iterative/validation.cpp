@@ -65,11 +65,7 @@ class Validation {
     if (request.keep_residuals) errors.of_rows = Matrix(whole_.rows, length(strengths) * whole_.targets);
     Array<Matrix> by_fold(count);
     Array<Point> worst_by_fold(count);
-    // A fit on rows can use more threads than there are folds. One on a Gram is mostly serial.
-    const bool side_by_side = whole_.has_gram() || count + 1 >= thread_count();
-    const double flops =
-        side_by_side ? double(fits_per_point()) * length(strengths) * (1e4 + 10 * square(whole_.features))
-                     : 0;
+    const double flops = double(fits_per_point()) * length(strengths) * (1e4 + 10 * square(whole_.features));
     parallel_for(count + 1, flops, [&](Index task) {
       if (task > 0)
         return run_fold(task - 1, strengths, progress, by_fold[task - 1], worst_by_fold[task - 1]);
