@@ -69,15 +69,24 @@ class Loader {
     for (Index j = 0; j < table.cols; ++j) load_column(table.column(j), out + j);
   }
 
-  /// Value by value, whatever the layout.
+  /// Value by value, whatever the layout. The rows must rise.
   void load_lane(const Column& column, Index offset, int lane, Lanes* out) const {
     const Rows rows = rows_of(lane);
     const Index step = step_ * width, stride = column.stride;
-    const char* const data = column.data + offset;
     double* const target = scalars(out) + lane;
-    visit(column.dtype, [=](auto zero) {
-      for (Index i = 0; i < rows.count; ++i) target[i * step] = read<decltype(zero)>(data + rows[i] * stride);
-    });
+    for (Index first = 0, end = rows.count; first < rows.count; first = std::exchange(end, rows.count)) {
+      const char* data = column.data + offset;
+      if (column.parts != nullptr) {
+        const ColumnPart& part = column.part_of(rows[first]);
+        data = column.within(part).data;
+        if (rows[end - 1] >= part.end) {
+          for (end = first; rows[end] < part.end;) ++end;
+        }
+      }
+      visit(column.dtype, [=](auto zero) {
+        for (Index i = first; i < end; ++i) target[i * step] = read<decltype(zero)>(data + rows[i] * stride);
+      });
+    }
     for (Index i = rows.count; i < rows_; ++i) target[i * step] = 0;
   }
 
@@ -141,6 +150,7 @@ class Loader {
 
   template <class T>
   bool load_vectors(const Column& column, Lanes* out) const {
+    if (column.parts != nullptr) return false;
     if (!is_listed() && column.stride == sizeof(T)) return load_runs<T>(column.data, sizeof(T), 1, out), true;
     if (!are_spaced(sizeof(T))) return false;
     const Rows rows = rows_of(0);
