@@ -93,7 +93,11 @@ class Inference(Result):
         their relation gets NaN.
         """
         # The new row's own error dominates, so clusters do not change the degrees of freedom.
-        margin = _quantile(level, np.reshape(self._fit.nobs, self._rank.shape) - self._rank) * self._sigma
+        shape = self._rank.shape
+        freedom = (
+            np.reshape(self._fit.nobs, shape) - self._rank if self._kind == "clustered" else self.df_resid
+        )
+        margin = _quantile(level, np.reshape(freedom, shape)) * self._sigma
         centre = self._fit.predict(X, by)
         # A constant for each fit reaches that fit's rows as the prediction of an intercept alone.
         constants = np.zeros((*margin.shape, len(self.names) + (not self._intercept)))

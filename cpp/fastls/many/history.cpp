@@ -23,11 +23,8 @@ History::History(const RollingPlan& plan)
   if (span_ == 1) return;
   const Segments blocks(counts_, span_);
   const double flops = 8.0 * total * plan.summary_size() * (plan.data.x.cols + 16);
-  parallel_for(ceil_div(blocks.count(), lane_count), flops, [&](Index batch) {
-    Segment chosen[lane_count];
-    for (int lane = 0; lane < lane_count; ++lane) chosen[lane] = blocks[batch * lane_count + lane];
-    accumulate(chosen);
-  });
+  parallel_for(ceil_div(blocks.count(), lane_count), flops,
+               [&](Index batch) { accumulate(blocks.batch<lane_count>(batch).data()); });
 }
 
 void History::summarise_segments() {
@@ -35,15 +32,12 @@ void History::summarise_segments() {
   const Index features = plan_.data.x.cols, size = plan_.summary_size();
   parallel_for(
       ceil_div(segments.count(), lane_count), 32.0 * segments.count() * plan_.step * size, [&](Index batch) {
-        LaneSources sources;
+        const auto chosen = segments.batch<lane_count>(batch);
         Index places[lane_count];
-        for (int lane = 0; lane < lane_count; ++lane) {
-          const Segment segment = segments[batch * lane_count + lane];
-          plan_.aim(sources, lane, segment.series, segment.level * plan_.step, segment.count * plan_.step);
-          places[lane] = segment.count > 0 ? firsts_[segment.series] + segment.level : -1;
-        }
+        for (int lane = 0; lane < lane_count; ++lane)
+          places[lane] = chosen[lane].count > 0 ? firsts_[chosen[lane].series] + chosen[lane].level : -1;
         LaneTile tile(plan_.data, plan_.data.y.cols, plan_.step);
-        plan_.load(tile, sources);
+        plan_.load(tile, chosen.data(), 0, plan_.step);
         const LaneBuffer storage(size + tile.columns);
         const LaneSummary summary{storage.data(), features, tile.columns};
         summary.clear();

@@ -119,14 +119,15 @@ Array<Refits::End> Refits::choose() const {
     Index highest = 0;
     for (Index i = 0; i < plan_.lengths[series]; ++i) {
       const Index row = plan_.series[series][i];
-      bool has_fallen = false;
-      if (marks_[row] != Mark::demanded && plan_.decay < 1 && fits_.rank != nullptr) {
+      const Mark mark = marks_[row];
+      bool is_wanted = mark == Mark::demanded || mark == Mark::presumed;
+      if (mark != Mark::demanded && plan_.decay < 1 && fits_.rank != nullptr) {
         const Index rank = fits_.rank[fits_.index(row, plan_.first_target)];
-        expiries[rank] = double(i) + reach;
-        for (highest = std::max(highest, rank); expiries[highest] < double(i);) --highest;
-        has_fallen = marks_[row] == Mark::suspected && rank < highest;
+        if (mark != Mark::presumed) expiries[rank] = double(i) + reach, highest = std::max(highest, rank);
+        while (highest > 0 && expiries[highest] < double(i)) --highest;
+        is_wanted = mark == Mark::presumed ? rank != highest : mark == Mark::suspected && rank < highest;
       }
-      if (has_fallen || marks_[row] == Mark::demanded) ends.push_back({series, i});
+      if (is_wanted) ends.push_back({series, i});
     }
   }
   return ends;

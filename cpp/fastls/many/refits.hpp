@@ -19,11 +19,14 @@ class Refits {
   /// It has dependent columns, which may be so only in the rows that have not faded.
   void suspect(Index row) { mark(row, Mark::suspected); }
 
+  /// Its answer takes the values for exact, and stands if earlier windows had its rank without that.
+  void presume(Index row) { mark(row, Mark::presumed); }
+
   /// Stores their fits and, unless `forecast` is null, what those predict for the next row.
   void run(double* forecast) const;
 
  private:
-  enum class Mark : std::uint8_t { none, suspected, demanded };
+  enum class Mark : std::uint8_t { none, suspected, presumed, demanded };
   struct End {
     Index series, row;
   };

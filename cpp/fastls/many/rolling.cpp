@@ -1,9 +1,9 @@
 #include "fastls/many/rolling.hpp"
 
+#include "fastls/many/decayed_errors.hpp"
 #include "fastls/many/history.hpp"
 #include "fastls/many/refits.hpp"
 #include "fastls/many/summary_solver.hpp"
-#include "fastls/many/workers.hpp"
 
 namespace fastls {
 namespace {
@@ -25,7 +25,11 @@ class SegmentSolver {
         size_(plan.summary_size()),
         summaries_(size_ * (plan.window.length > 0 ? plan.step + 2 : 2)),
         scratch_(3 * tile_.columns + 2),
-        records_(std::min(rows_per_store, plan.step) * results.size) {}
+        records_((std::min(rows_per_store, plan.step) + 1) * results.size) {
+    if (plan.decay == 1 || !plan.data.intercept) return;
+    trusting_solver_.emplace(plan.data, plan.coordinates, plan.weight_spread, options, results)
+        .trust_values();
+  }
 
   void run(const Segment* segments) {
     const bool sliding =
@@ -41,7 +45,7 @@ class SegmentSolver {
       history_.recall(segments, prefix, merged, scratch_.data());
     }
 
-    load(segments, 0, plan_.step);
+    plan_.load(tile_, segments, 0, plan_.step);
     for (Index first = 0; first < tile_.rows; first += rows_per_store) {
       if (size_ > 1000) check_interrupt();
       const Index end = std::min(first + rows_per_store, tile_.rows);
@@ -73,25 +77,14 @@ class SegmentSolver {
   /// The rows before the segment that its i-th window holds.
   LaneSummary suffix(Index i) const { return summary(2 + i); }
 
-  /// `offset` counts from each segment's start.
-  void load(const Segment* segments, Index offset, Index count) {
-    LaneSources sources;
-    for (int lane = 0; lane < lane_count; ++lane) {
-      const Segment& segment = segments[lane];
-      plan_.aim(sources, lane, segment.series, segment.level * plan_.step + offset,
-                segment.count > 0 ? count : 0);
-    }
-    plan_.load(tile_, sources);
-  }
-
   /// The last one starts as the whole segments that all the windows hold.
   void make_suffixes(const Segment* segments) {
     const Index step = plan_.step, window = plan_.window.length;
-    load(segments, step - window, window - (history_.span() + 1) * step);
+    plan_.load(tile_, segments, step - window, window - (history_.span() + 1) * step);
     for (Index i = 0; i < tile_.rows; ++i)
       suffix(step - 1).add(tile_.row(i), tile_.weights[i], scratch_.data());
 
-    load(segments, 1 - window, step - 1);
+    plan_.load(tile_, segments, 1 - window, step - 1);
     for (int lane = 0; lane < lane_count; ++lane) {
       const Index before_start = window - 1 - segments[lane].level * step;
       if (before_start > 0 && before_start < step - 1) tile_.lower_lane(lane, before_start, step - 1);
@@ -103,20 +96,35 @@ class SegmentSolver {
   }
 
   void solve(const Segment* segments, Index i, const LaneSummary& window, Lanes* record) {
-    solver_.solve(window, Lanes::all(double(plan_.window.min_rows) - 0.5) < window.count(), record);
+    const Lanes wanted = Lanes::all(double(plan_.window.min_rows) - 0.5) < window.count();
+    solver_.solve(window, wanted, record);
     Lanes doubtful = is_zero(record[LaneResults::trusted]);
     if (plan_.decay < 1) doubtful = doubtful | solver_.has_dependents();
     if (!doubtful.any()) return;
+    const Lanes presumed = trusting_solver_ ? presume(window, wanted & doubtful, record) : Lanes::zero();
     for (int lane = 0; lane < lane_count; ++lane) {
       const Segment& segment = segments[lane];
       if (i >= segment.count || lane_of(doubtful, lane) == 0) continue;
-      const Index row = plan_.series[segment.series][segment.level * plan_.step + i];
-      if (lane_of(record[LaneResults::trusted], lane) == 0) {
+      const Index row = plan_.row_of(segment, i);
+      if (lane_of(presumed, lane) != 0) {
+        refits_.presume(row);
+      } else if (lane_of(record[LaneResults::trusted], lane) == 0) {
         settle(window, lane, row);
       } else {
         refits_.suspect(row);
       }
     }
+  }
+
+  /// A column that has long been constant varies only in faded rows. Its summary keeps their digits, though
+  /// they look like rounding. Answers those of the `doubtful` lanes that may be such, and returns their mask.
+  Lanes presume(const LaneSummary& window, Lanes doubtful, Lanes* record) {
+    Lanes* const other = &records_[std::min(rows_per_store, plan_.step) * results_.size];
+    trusting_solver_->solve(window, doubtful & solver_.has_still_column(window), other);
+    const Lanes answered = is_positive(other[LaneResults::trusted]);
+    if (!answered.any()) return answered;
+    for (Index i = 0; i < results_.size; ++i) record[i] = Lanes::select(answered, other[i], record[i]);
+    return answered;
   }
 
   /// Deals with a lane that is not trusted, whose window ends at this row of the table.
@@ -139,6 +147,7 @@ class SegmentSolver {
   Refits& refits_;
   const LaneResults& results_;
   SummarySolver solver_;
+  std::optional<SummarySolver> trusting_solver_;
   LaneTile tile_;
   const Index size_;
   const LaneBuffer summaries_, scratch_, records_;
@@ -147,27 +156,20 @@ class SegmentSolver {
 /// `forecast` is null while other targets are still to come.
 void fit_targets(const RollingPlan& plan, const Options& options, Fits& fits, double* forecast) {
   const History history(plan);
-  const Segments segments(plan.lengths, plan.step);
   const LaneResults results(fits, plan.data.y.cols);
   Refits refits(plan, options, fits);
-  const Index batches = ceil_div(segments.count(), lane_count);
-  const double flops = 64.0 * plan.data.rows.count * plan.summary_size();
-  // Short segments are taken several vectors at a time.
-  const Index step = ceil_div(rows_per_store, plan.step);
-  parallel_workers(ceil_div(batches, step), flops, [&](Index) {
-    return [&, solver = SegmentSolver(plan, history, options, results, refits)](Index task) mutable {
-      for (Index batch = task * step; batch < std::min((task + 1) * step, batches); ++batch) {
-        Segment chosen[lane_count];
-        for (int lane = 0; lane < lane_count; ++lane) chosen[lane] = segments[batch * lane_count + lane];
-        solver.run(chosen);
-        for (const Segment& segment : chosen) {
-          if (forecast != nullptr && segment.count > 0)
-            plan.forecast_after(fits, segment.series, segment.level * plan.step, segment.count, forecast);
-        }
+  plan.for_each_batch([&] {
+    return [&, solver =
+                   SegmentSolver(plan, history, options, results, refits)](const Segment* segments) mutable {
+      solver.run(segments);
+      for (int lane = 0; lane < lane_count && forecast != nullptr; ++lane) {
+        if (const Segment& segment = segments[lane]; segment.count > 0)
+          plan.forecast_after(fits, segment.series, segment.level * plan.step, segment.count, forecast);
       }
     };
   });
   refits.run(forecast);
+  if (options.cov && plan.decay < 1) correct_for_decay(plan, fits);
 }
 
 /// Whether no target has holes of its own.

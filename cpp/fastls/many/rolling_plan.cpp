@@ -80,13 +80,14 @@ void RollingPlan::forecast_after(const Fits& fits, Index which, Index first, Ind
                    {fits.coef, data.intercept ? fits.intercept : nullptr, fits.targets}, forecast);
 }
 
-void RollingPlan::aim(LaneSources& sources, int lane, Index which, Index first, Index count) const {
-  const Index start = std::max<Index>(first, 0),
-              end = std::clamp(first + count, start, std::max(start, lengths[which]));
-  sources.places[lane].rows = series[which].range(start, end - start);
-}
-
-void RollingPlan::load(LaneTile& tile, const LaneSources& sources) const {
+void RollingPlan::load(LaneTile& tile, const Segment* segments, Index offset, Index count) const {
+  LaneSources sources;
+  for (int lane = 0; lane < lane_count; ++lane) {
+    const Segment& segment = segments[lane];
+    const Index first = segment.level * step + offset, start = std::max<Index>(first, 0);
+    const Index end = segment.count > 0 ? std::min(first + count, lengths[segment.series]) : 0;
+    sources.places[lane].rows = series[segment.series].range(start, std::max<Index>(end - start, 0));
+  }
   tile.load(sources);
   if (tile.screen().any()) throw_first_bad_value(data);
   for (Index i = 0; i < tile.rows && is_scaled; ++i) {

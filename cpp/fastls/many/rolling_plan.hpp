@@ -4,6 +4,7 @@
 #include "fastls/many/lane_tile.hpp"
 #include "fastls/many/rolling.hpp"
 #include "fastls/many/segments.hpp"
+#include "fastls/many/workers.hpp"
 #include "fastls/reduce/coordinates.hpp"
 
 namespace fastls {
@@ -12,10 +13,27 @@ namespace fastls {
 struct RollingPlan {
   RollingPlan(const Members& members, const Window& request, Index first_target, Index targets);
 
-  /// Sets the rows [first, first + count) of a series, as far as it has them, as a lane's source.
-  void aim(LaneSources& sources, int lane, Index which, Index first, Index count) const;
-  /// Loads rows, checks them and scales them. Throws BadValue.
-  void load(LaneTile& tile, const LaneSources& sources) const;
+  /// Calls `make_worker()` on each thread, and what that returns with every vector of segments.
+  template <class MakeWorker>
+  void for_each_batch(const MakeWorker& make_worker) const {
+    const Segments segments(lengths, step);
+    // Short segments are taken several vectors at a time.
+    const Index batches = ceil_div(segments.count(), lane_count), together = ceil_div(32, step);
+    parallel_workers(ceil_div(batches, together), 64.0 * data.rows.count * summary_size(), [&](Index) {
+      return [&, worker = make_worker()](Index task) mutable {
+        for (Index batch = task * together; batch < std::min((task + 1) * together, batches); ++batch)
+          worker(segments.batch<lane_count>(batch).data());
+      };
+    });
+  }
+
+  /// Loads `count` rows from `offset` after each segment's start, as far as its series has them. Checks
+  /// them and scales them. Throws BadValue.
+  void load(LaneTile& tile, const Segment* segments, Index offset, Index count) const;
+  /// In the table.
+  Index row_of(const Segment& segment, Index i) const {
+    return series[segment.series][segment.level * step + i];
+  }
   Index summary_size() const;
   /// Whether the weights differ so little that summaries may be merged by reflections.
   bool is_even() const;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "fastls/core/memory.hpp"
 
@@ -36,6 +37,14 @@ class Segments {
     const Index series = (number - run.first) % run.series,
                 level = run.level + (number - run.first) / run.series;
     return {series, level, std::min(step_, lengths_[series] - level * step_)};
+  }
+
+  /// Those of a vector's lanes.
+  template <int Width>
+  std::array<Segment, Width> batch(Index number) const {
+    std::array<Segment, Width> segments;
+    for (int lane = 0; lane < Width; ++lane) segments[lane] = (*this)[number * Width + lane];
+    return segments;
   }
 
  private:

@@ -1,4 +1,5 @@
 set(sources
+  decayed_errors.cpp
   fit_in_lanes.cpp
   fit_members.cpp
   fits.cpp

@@ -176,6 +176,16 @@ void SummarySolver::solve(const LaneSummary& summary, Lanes wanted, Lanes* recor
   if (scaled_) unscale(record);
 }
 
+Lanes SummarySolver::has_still_column(const LaneSummary& summary) const {
+  Lanes found = Lanes::zero();
+  for (Index j = 0; j < features_; ++j) {
+    const Lanes noise = summary.means()[j] * Lanes::all(1024 * precisions_[j]), squares = centred_[j];
+    found =
+        found | ((Lanes::all(faded_squares) < squares) & (squares < summary.total_weight() * noise * noise));
+  }
+  return found;
+}
+
 Lanes SummarySolver::residual_squares(const LaneTriangle& plain, const Lanes* coef, Index column) const {
   Lanes squares = plain.leftovers()[column];
   for (Index j = 0; j < features_; ++j) {

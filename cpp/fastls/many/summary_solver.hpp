@@ -17,6 +17,9 @@ class SummarySolver {
   SummarySolver(const Dataset& data, const Coordinates& coordinates, double weight_spread,
                 const Options& options, const LaneResults& results);
 
+  /// Takes the values of X to have no rounding in them, so that only its own limits the rank.
+  void trust_values() { std::fill(precisions_.begin(), precisions_.end(), 0); }
+
   /// Fills a record. Of the `wanted` lanes, those are trusted whose rank and range are beyond doubt.
   void solve(const LaneSummary& summary, Lanes wanted, Lanes* record);
 
@@ -24,6 +27,8 @@ class SummarySolver {
   bool is_faithful(int lane) const { return !stiff_ && lane_of(in_range_, lane) != 0; }
   /// The mask of the lanes of the last summary in which a column was found to depend on others.
   Lanes has_dependents() const { return has_dependents_; }
+  /// That of the lanes in which a column varies, but by little more than the rounding of its mean.
+  Lanes has_still_column(const LaneSummary& summary) const;
   /// Decides the rank as `solve` does, and gives the answer of least norm.
   Solution solve_carefully(const LaneSummary& summary, int lane) const;
 
@@ -45,7 +50,8 @@ class SummarySolver {
   const LaneResults& results_;
   const bool intercept_, stiff_, may_underflow_, scaled_, may_shorten_;
   const Index features_, columns_;
-  const Vector precisions_, penalties_;
+  Vector precisions_;
+  const Vector penalties_;
   const LaneBuffer centred_, uncentred_, adjusted_, scratch_;
   const LaneColumns measures_;
   const LaneNullSpace null_space_;
