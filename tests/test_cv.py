@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastls
 from designs import timestamps
-from fastls._folds import LOO_WITH_RESIDUALS
+from fastls._cv import search_ridge
 from penalised_checks import sparse_problem
 
 SHAPES = [(83, 9), (31, 150)]
@@ -101,7 +101,7 @@ def test_leave_one_out_is_exact(rng, shape, intercept, awkward):
         X[:, 1], X[:, 2] = timestamps(rng, n), 0
     options = {"intercept": intercept, "penalty_factor": factors}
     l2 = [1e-3, 1e12, 1, 50]
-    found = fastls.cv(X, y, folds=LOO_WITH_RESIDUALS, l2=l2, weights=weights, **options)
+    found = fastls.cv(X, y, folds="loo", l2=l2, weights=weights, **options)
     rows = np.flatnonzero(weights)
     fits = [
         [fastls.solve(X, y, l2=size, weights=weights * (np.arange(n) != row), **options) for size in l2]
@@ -110,7 +110,8 @@ def test_leave_one_out_is_exact(rng, shape, intercept, awkward):
     residuals = np.array(
         [[y[row] - fit.predict(X)[row] for fit in each] for row, each in zip(rows, fits, strict=True)]
     )
-    assert_allclose(found._loo_residuals[rows], residuals, atol=1e-7)
+    each = search_ridge(X, y, l2, weights=weights, residuals=True, **options)["details"]
+    assert_allclose(each[:, rows, 0].T, residuals, atol=1e-7)
     assert_allclose(found.mse, (residuals**2).mean(axis=0), rtol=1e-7)
     assert_allclose(found.se, (residuals**2).std(axis=0, ddof=1) / np.sqrt(len(rows)), rtol=1e-6)
     assert_allclose(

@@ -41,7 +41,6 @@ class CrossValidation(Result):
     index: Any
     best: Fit
     _fold_mse: Floats | None = None  # Of shape (points, folds[, k]), except with "loo".
-    _loo_residuals: Floats | None = None  # Of shape (rows, points[, k]), on request.
 
     def __repr__(self) -> str:
         if np.ndim(self.index):
@@ -127,13 +126,32 @@ def cv(
             "mse": fields["errors"] * fields["error_unit"],
             "se": fields["spreads"] * fields["error_unit"],
         }
-    if fields["details"] and ("residuals" in request or "loo" not in request):
-        details = np.stack(fields["details"], axis=-1).reshape(len(path), -1, len(points))
-        values |= {"_loo_residuals": details.swapaxes(0, 1)} if "loo" in request else {"_fold_mse": details}
+    if fields["details"] and "loo" not in request:
+        values["_fold_mse"] = _details(fields)
     if source.targets is not None:
         return CrossValidation(path=path, index=points, best=path._fit_of_each_target(points), **values)
     values = {name: value[..., 0] for name, value in values.items()}
     return CrossValidation(path=path, index=int(points[0]), best=path[points[0]], **values)
+
+
+def search_ridge(
+    X: object, y: object, l2: Floats, *, intercept: bool, weights: object, residuals: bool, **options: object
+) -> dict[str, Any]:
+    """Leave-one-out for RidgeCV, which needs few of the fits: the others have an optimality of NaN.
+
+    "details" has the axes (points, rows, targets) and holds the `residuals`, or else their weighted
+    mean squares in one row.
+    """
+    source = as_source(X, y, weights, intercept, "raise", {"folds": "loo"})
+    request = as_request(source, None, l2, 0.0, DEFAULT_COUNT, options) | {"loo": True, "best_only": True}
+    if residuals:
+        request["residuals"] = True
+    fields = run_request(source, request, False)
+    return fields | {"details": _details(fields)}
+
+
+def _details(fields: dict[str, Any]) -> Floats:
+    return np.stack(fields["details"], axis=-1).reshape(len(fields["l2"]), -1, len(fields["details"]))
 
 
 def _check_leave_one_out(request: dict[str, Any]) -> None:

@@ -21,15 +21,10 @@ class Splitter(Protocol):
 
 Folds: TypeAlias = int | str | ArrayLike | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
 
-LOO_WITH_RESIDUALS: Any = object()
-"""As "loo", and the result keeps each row's residual, which the estimators can score."""
-
 _CHOICES = 'a count, one label per row, a scikit-learn splitter, (train, test) pairs or "loo"'
 
 
 def as_plan(folds: Any, source: Source, X: object, y: object, weights: object) -> dict[str, Any]:
-    if folds is LOO_WITH_RESIDUALS:
-        return {"loo": True, "residuals": True}
     if isinstance(folds, str) or folds is None:
         if folds != "loo":
             raise ValueError(f"folds must be {_CHOICES}, not {folds!r}.")

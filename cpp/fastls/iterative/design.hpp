@@ -44,6 +44,13 @@ class Design {
     }
   }
 
+  /// Adds the lower triangle of the sum of weights[i] x x' over the columns x of `set`. The upper is scratch.
+  virtual void add_outer_products(Subset set, const double* weights, View lower) const;
+  /// Writes rows [first_row, first_row + out.rows) of a product.
+  using RowProducts = std::function<void(Index first_row, View out)>;
+  /// Of X times `factors`, which must outlive the result.
+  virtual RowProducts rows_times(View factors) const;
+
   /// For designs that `sweeps`: a pass of coordinate descent. In turn, u[i] becomes
   /// penalties[i].minimiser(u[i] + column set[i]' residual), and the residual follows.
   virtual void sweep(Subset /*set*/, const Penalty* /*penalties*/, double* /*u*/,

@@ -68,8 +68,8 @@ class DualSubproblem final : public Subproblem {
     const Subset set = subset_of(columns);
     if (rho != shift_) {
       shifted_ = Matrix::zeros(rows(), rows());
-      add_outer_products(shifted_, objective.design, set,
-                         Vector(size(), 1 / std::max(rho, last_curvature)).data());
+      objective.design.add_outer_products(set, Vector(size(), 1 / std::max(rho, last_curvature)).data(),
+                                          shifted_);
       factor(shifted_);
       shift_ = rho;
     }
@@ -155,8 +155,8 @@ class DualSubproblem final : public Subproblem {
         differences.add(columns[i], std::max(sign * (weights[i] - weights_[i]), 0.0));
       multiply(outer_.data, -1, outer_.stride * rows());
       if (!differences.support.empty())
-        add_outer_products(outer_, objective.design, subset_of(differences.support),
-                           differences.values.data());
+        objective.design.add_outer_products(subset_of(differences.support), differences.values.data(),
+                                            outer_);
     }
     weights_ = weights;
     hessian_ = Matrix::copy_of(outer_);

@@ -1,19 +1,12 @@
 #include "fastls/iterative/path.hpp"
 
 #include <numeric>
-#include <stdexcept>
 
 #include "fastls/core/parallel.hpp"
-#include "fastls/iterative/ridge_spectrum.hpp"
+#include "fastls/iterative/ridge_path.hpp"
 
 namespace fastls {
 namespace {
-
-// A singular value decomposition takes as long as this many Cholesky factorisations.
-constexpr Index max_factorisations = 16;
-// Ridge fits are dense, so only this many are checked at a time.
-constexpr Index points_per_pass = 24;
-constexpr Index max_sparse_order = 5000;
 
 class PathFitter {
  public:
@@ -41,8 +34,11 @@ class PathFitter {
       is_separate(strengths_[point]) ? fit_separately(point) : shared.push_back(point);
     const bool is_ridge = !shared.empty() && strengths_[shared[0]].l1 == 0 && !options_.is_iterative();
     const bool by_spectrum = is_ridge && may_decompose_;
-    if (by_spectrum || errors != nullptr)
-      decompose(errors != nullptr ? falling : shared, by_spectrum, errors);
+    if (by_spectrum || errors != nullptr) {
+      for (const Index point : fit_ridge_path(objectives_, strengths_, errors != nullptr ? falling : shared,
+                                              by_spectrum ? shared : Indices(), progress_, fits_, errors))
+        fit_separately(point);
+    }
     if (!by_spectrum && !shared.empty()) iterate(shared, starts);
     return std::move(fits_);
   }
@@ -91,84 +87,6 @@ class PathFitter {
       Array<Point> found = follow_path(objective, strengths, start, nullptr, progress_);
       for (Index i = 0; i < length(points); ++i) fits_[t][points[i]] = std::move(found[i]);
     });
-  }
-
-  /// `points` fall. Each band of them takes one decomposition.
-  void decompose(const Indices& points, bool with_fits, Errors* errors) {
-    // Leverages take a pass over the rows for each factorisation, as long as this many factorisations.
-    const Index pass = errors == nullptr ? 0 : 1 + design_.rows / (3 * std::max<Index>(design_.features, 1));
-    const bool wide = design_.features > design_.rows,
-               singly = length(points) * (1 + pass) <= max_factorisations;
-    if (design_.sweeps && std::min(design_.features, design_.rows) > max_sparse_order)
-      throw std::length_error(
-          "folds=\"loo\" on a sparse X needs at most 5,000 rows or columns. Use a number of folds.");
-    for (auto first = points.begin(), last = first; first != points.end(); first = last) {
-      const double top = strengths_[*first].l2;
-      last = wide ? points.end() : std::find_if(first, points.end(), [&](Index point) {
-        return strengths_[point].l2 * (singly ? 1 : max_band_ratio) < top;
-      });
-      const double least = strengths_[last[-1]].l2;
-      const Indices band(first, last);
-      const auto spectrum = wide ? wide_spectrum(objectives_[0], ridges_of(band))
-                                 : tall_spectrum(objectives_[0], least, least == top);
-      if (errors != nullptr) record_errors(*spectrum, band, *errors);
-      Indices batch;
-      for (const Index point : band) {
-        if (with_fits && !is_separate(strengths_[point])) {
-          const bool doubtful = strengths_[point].l2 < spectrum->least_reliable && design_.solve_directly;
-          doubtful ? fit_separately(point) : batch.push_back(point);
-        }
-        if (batch.empty() || (length(batch) < points_per_pass && point != band.back())) continue;
-        for (const Objective& objective : objectives_) fit_from(*spectrum, objective, batch);
-        batch.clear();
-      }
-    }
-  }
-
-  Vector ridges_of(const Indices& points) const {
-    Vector l2;
-    for (const Index point : points) l2.push_back(strengths_[point].l2);
-    return l2;
-  }
-
-  void record_errors(const RidgeSpectrum& spectrum, const Indices& band, Errors& errors) const {
-    const Index targets = design_.targets;
-    const Matrix each(errors.of_rows.rows, errors.of_rows.cols > 0 ? length(band) * targets : 0);
-    const ErrorSums sums = spectrum.leave_one_out(ridges_of(band), each);
-    for (Index s = 0; s * targets < each.cols; ++s)
-      errors.of_rows.column_range(band[s] * targets, targets).assign(each.column_range(s * targets, targets));
-    const double rows = double(design_.nobs);
-    for (Index t = 0; t < design_.targets; ++t) {
-      for (Index s = 0; s < length(band); ++s) {
-        const double mean = errors.mean(band[s], t) = sums.squares(s, t) / rows;
-        errors.spread(band[s], t) =
-            std::sqrt(std::max(sums.fourths(s, t) / rows - square(mean), 0.0) / (rows - 1));
-      }
-    }
-  }
-
-  /// A fit that fails its check is finished by iterating.
-  void fit_from(const RidgeSpectrum& spectrum, const Objective& objective, const Indices& batch) {
-    const Matrix found = spectrum.coefficients(objective.target, ridges_of(batch));
-    Array<Sparse> answers(batch.size());
-    Array<const Sparse*> sets;
-    for (Index s = 0; s < found.cols; ++s) {
-      answers[s].support.reserve(found.rows), answers[s].values.reserve(found.rows);
-      for (Index j = 0; j < found.rows; ++j) answers[s].add(j, found(j, s));
-      sets.push_back(&answers[s]);
-    }
-    const Evaluation checked = objective.evaluate(sets);
-    for (Index s = 0; s < found.cols; ++s) {
-      const Strength strength = strengths_[batch[s]];
-      Point& point = fits_[objective.target][batch[s]] = objective.to_user(answers[s], checked.squares[s]);
-      point.optimality =
-          objective.optimality(answers[s], checked.products.column(s), objective.level(strength));
-      point.method = Method::svd;
-      if (point.optimality <= std::max(options_.tol, Options().tol)) continue;
-      point = std::move(
-          follow_path(objective, {strength}, point.optimality < 1 ? answers[s] : Sparse(), nullptr, {})[0]);
-    }
-    report(found.cols);
   }
 
   const Design& design_;

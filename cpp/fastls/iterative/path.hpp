@@ -14,6 +14,9 @@ struct Errors {
   Matrix mean, spread;
   // Optional: each row's leave-one-out error, with a column for each target of each strength.
   Matrix of_rows;
+  Matrix weighted;  // Leave-one-out's mean, with each row counted by its weight.
+  // Fits that this does not favour, for their target or for all, may be left with an optimality of NaN.
+  bool fit_best_only = false;
 };
 
 /// Thrown where a named method has no answer.

@@ -5,19 +5,30 @@
 
 namespace fastls {
 
-/// Sums over rows of the squared leave-one-out errors, and of their squares: a row for each penalty and
-/// a column for each target. An error is in a design's units, over its row's entry of the ones.
+/// Over rows, of the squared leave-one-out errors, of their squares, and of the first times the rows' shares
+/// of the weight. An error is in a design's units, over its row's entry of the ones.
 struct ErrorSums {
-  Matrix squares, fourths;
+  double squares = 0, fourths = 0, weighted = 0;
+
+  /// Turns some rows' residuals into errors, which are their products with `factors`.
+  void add(double* residuals, const double* factors, const double* ones, Index count);
+  void operator+=(const ErrorSums& other) {
+    squares += other.squares, fourths += other.fourths, weighted += other.weighted;
+  }
+};
+
+struct RidgeFit {
+  Index point, target;
+  double l2;
 };
 
 class RidgeSpectrum {
  public:
   virtual ~RidgeSpectrum() = default;
-  /// In the design's units, with a column for each penalty.
-  virtual Matrix coefficients(Index target, const Vector& l2) const = 0;
-  /// `each`, unless it is empty, gets every row's error: a column for each target of each penalty.
-  virtual ErrorSums leave_one_out(const Vector& l2, View each) const = 0;
+  /// In the design's units, with a column for each fit.
+  virtual Matrix coefficients(const Array<RidgeFit>& fits) const = 0;
+  /// For each target of each penalty. So is `kept`, unless it is empty: where to write every row's error.
+  virtual Array<ErrorSums> leave_one_out(const Vector& l2, const Array<double*>& kept) const = 0;
 
   /// Below this l2, rounding shows in the coefficients along directions that X nearly lacks.
   double least_reliable = 0;
@@ -33,10 +44,16 @@ struct Span {
   double smallest = 0, largest = 0;
 };
 
+/// As many flops of matrix products as take the time of a decomposition.
+inline double spectrum_flops(double order) { return (10 * order + 4000) * square(order); }
+
+/// L'^-1, in order^3 / 3 flops.
+Matrix inverse_transposed(View lower);
+
 // Any target's objective will do for these. They keep a reference to its design.
 
-/// In the p x p form, for penalties from `least` to `max_band_ratio` times that, or for `least` alone.
-std::unique_ptr<RidgeSpectrum> tall_spectrum(const Objective& objective, double least, bool alone);
+/// In the p x p form, for penalties from `least` to `most`, which is within `max_band_ratio` times that.
+std::unique_ptr<RidgeSpectrum> tall_spectrum(const Objective& objective, double least, double most);
 Span tall_span(const Objective& objective);
 // A penalty's effect is found to within epsilon times the root of this, whatever the columns' units.
 inline constexpr double max_band_ratio = 1e10;

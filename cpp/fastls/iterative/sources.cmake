@@ -4,6 +4,7 @@ set(sources
   correlations.cpp
   dense_design.cpp
   descent.cpp
+  design.cpp
   dual_newton.cpp
   epochs.cpp
   face.cpp
@@ -15,6 +16,8 @@ set(sources
   path.cpp
   penalised.cpp
   refine_on_rows.cpp
+  ridge_path.cpp
+  ridge_spectrum.cpp
   row_design.cpp
   subproblem.cpp
   summary_design.cpp

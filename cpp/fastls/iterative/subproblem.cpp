@@ -1,6 +1,5 @@
 #include "fastls/iterative/subproblem.hpp"
 
-#include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 
 namespace fastls {
@@ -34,18 +33,6 @@ void Subproblem::refresh_from_rows(View residual) {
   if (!negated.support.empty())
     design.add_combinations(subset_of(negated.support), as_column(negated.values), residual);
   if (size() > 0) design.correlate(subset_of(columns), residual, as_column(products));
-}
-
-void add_outer_products(View lower, const Design& design, Subset set, const double* weights) {
-  const Index step = std::min<Index>(512, set.count);
-  const Matrix loaded(design.rows, step), turned(step, design.rows);
-  for (Index first = 0; first < set.count; first += step) {
-    const Index count = std::min(step, set.count - first);
-    design.load(set.range(first, count), 0, loaded.column_range(0, count));
-    for (Index j = 0; j < count; ++j) multiply(loaded.column(j), std::sqrt(weights[first + j]), design.rows);
-    transpose_into(turned, loaded.column_range(0, count));
-    add_gram(lower, turned.row_range(0, count));
-  }
 }
 
 }  // namespace fastls

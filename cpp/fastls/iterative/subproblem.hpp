@@ -67,7 +67,4 @@ std::unique_ptr<Subproblem> dual_subproblem(const Objective& objective);
 /// For large sets of sparse columns: coordinate descent on the residual, and conjugate gradients.
 std::unique_ptr<Subproblem> sweeping_subproblem(const Objective& objective);
 
-/// Adds the lower triangle of the sum of weights[i] x x' over the columns x of `set`. Uses threads.
-void add_outer_products(View lower, const Design& design, Subset set, const double* weights);
-
 }  // namespace fastls

@@ -44,102 +44,141 @@ double vanishing_penalty(const Objective& objective) {
 
 class TallSpectrum final : public RidgeSpectrum {
  public:
-  TallSpectrum(const Objective& objective, double least, bool alone)
-      : objective_(objective), design_(objective.design), least_(least), alone_(alone) {
+  /// One penalty needs only L. Lone rows need the small values of S to many digits.
+  enum class Form { alone, exact };
+
+  TallSpectrum(const Objective& objective, double least, Form form)
+      : objective_(objective),
+        design_(objective.design),
+        least_(least),
+        form_(form),
+        order_(design_.features) {
     const Index features = design_.features;
-    if (least == 0 && !alone) least_ = least = vanishing_penalty(objective);
+    if (least == 0 && form != Form::alone) least_ = least = vanishing_penalty(objective);
     Vector roots(features);
-    Indices order(features);
-    std::iota(order.begin(), order.end(), 0);
+    std::iota(order_.begin(), order_.end(), 0);
     // A column of zeros is given a penalty, so that it does not look dependent.
     for (Index j = 0; j < features; ++j)
       roots[j] = design_.norm[j] > 0 ? std::min(std::sqrt(least) * objective.root_ridge(j), 1e150) : 1;
-    Matrix lower = by_cholesky(roots);
-    if (lower.data == nullptr) lower = by_pivoted_qr(roots, order);
+    lower_ = by_cholesky(roots);
+    if (lower_.data == nullptr) lower_ = by_pivoted_qr(roots);
 
-    const Index rank = lower.cols;
-    const View triangle = lower.row_range(0, rank);
+    const Index rank = lower_.cols;
     for (Index j = 0; j < rank; ++j) {
-      if (const double shortfall = least_curvature / square(triangle(j, j)); shortfall > 1)
+      if (const double shortfall = least_curvature / square(lower_(j, j)); shortfall > 1)
         least_reliable = std::max(least_reliable, least * shortfall);
     }
     if (rank < features) least_reliable = least * max_band_ratio * 2;
-    Matrix turned = Matrix::zeros(rank, rank);
-    for (Index j = 0; j < rank; ++j) turned(j, j) = alone ? 1 : roots[order[j]];
-    values_.assign(rank, 0.0);
-    if (!alone) {
-      solve_lower_rows(triangle, turned);
-      Svd factors = svd(turned);
-      values_ = std::move(factors.values);
-      transpose_into(turned, factors.v);
-    }
-    targets_ = Matrix::zeros(rank, design_.targets);
-    add_product(targets_, 1, turned, transposed(lower.row_range(features, design_.targets)));
-    solve_lower_transposed_rows(triangle, turned);
-    basis_ = Matrix::zeros(features, rank);
-    for (Index j = 0; j < rank; ++j) {
-      for (Index i = 0; i < rank && design_.norm[order[j]] > 0; ++i) basis_(order[j], i) = turned(i, j);
-    }
+    targets_ = Matrix::transpose_of(lower_.row_range(features, design_.targets));
+    shares_.assign(rank, 0.0);
+    if (form != Form::alone) decompose(roots);
   }
 
-  Matrix coefficients(Index target, const Vector& l2) const override {
-    Matrix found = Matrix::zeros(design_.features, length(l2));
-    add_product(found, 1, basis_, filters(l2, targets_.column(target)));
+  Matrix coefficients(const Array<RidgeFit>& fits) const override {
+    const Index rank = lower_.cols;
+    Matrix filtered(rank, length(fits));
+    for (Index c = 0; c < filtered.cols; ++c) {
+      std::copy_n(targets_.column(fits[c].target), rank, filtered.column(c));
+      filter(fits[c].l2, filtered.column(c));
+    }
+    if (form_ == Form::alone) return in_columns(Matrix::transpose_of(filtered));
+    Matrix found = Matrix::zeros(design_.features, filtered.cols);
+    add_product(found, 1, basis_, filtered);
     return found;
   }
 
-  ErrorSums leave_one_out(const Vector& l2, View each) const override {
-    const Index points = length(l2), rank = basis_.cols, targets = design_.targets,
-                features = design_.features;
-    const Index faintest = std::min_element(l2.begin(), l2.end()) - l2.begin();
-    const Matrix shrinkage = filters(l2, Vector(rank, 1.0).data());
-    Array<Matrix> fits;
-    for (Index t = 0; t < targets; ++t) fits.push_back(filters(l2, targets_.column(t)));
-    const Chunks chunks(design_.rows, 128, 2.0 * design_.rows * rank * (features + points * (1 + targets)));
-    std::atomic<bool> needs_values = false;
+  Array<ErrorSums> leave_one_out(const Vector& l2, const Array<double*>& kept) const override {
+    const Index points = length(l2), rank = lower_.cols, targets = design_.targets,
+                columns = points * targets;
+    const Matrix shrinkage(rank, points),
+        inverse = form_ == Form::alone ? placed(inverse_transposed(lower_)) : Matrix();
+    shrinkage.fill(1);
+    for (Index s = 0; s < points; ++s) filter(l2[s], shrinkage.column(s));
+    const Design::RowProducts turn = design_.rows_times(form_ == Form::alone ? inverse : basis_);
+    const Chunks chunks(design_.rows, 128,
+                        2.0 * design_.rows * (rank + 8) * (design_.features + points + columns),
+                        design_.rows / 48);
+    std::atomic<bool> needs_exact = false;
     const auto summarise = [&](Index chunk) {
-      ErrorSums sums{Matrix::zeros(points, targets), Matrix::zeros(points, targets)};
-      const Index step = chunks.stripe_rows(), end = design_.rows * (chunk + 1) / chunks.count();
-      const Matrix tile(step, features + targets), ones(step, 1), turned(step, rank), slack(step, points),
-          fitted(step, points);
-      for (Index first = design_.rows * chunk / chunks.count(); first < end; first += step) {
+      Array<ErrorSums> sums(columns);
+      const Index step = chunks.stripe_rows(), end = design_.rows * (chunk + 1) / chunks.count(),
+                  group = std::min(target_group, columns);
+      const Matrix observed(step, targets), ones(step, 1), turned(step, rank), slack(step, points),
+          fits(rank, group), residuals(step, group);
+      for (Index first = design_.rows * chunk / chunks.count(); first < end && !needs_exact; first += step) {
         check_interrupt();
         const Index count = std::min(step, end - first);
         const auto top = [count](View matrix) { return matrix.row_range(0, count); };
-        design_.load({0, features + targets}, first, top(tile));
+        design_.load({design_.features, targets}, first, top(observed));
         design_.load({design_.ones(), 1}, first, top(ones));
-        turned.fill(0);
-        add_product(top(turned), 1, top(tile).column_range(0, features), basis_);
+        turn(first, top(turned));
         find_slack(top(slack), top(turned), ones.data, shrinkage);
         Array<LoneRow> lone;
         for (Index i = 0; i < count; ++i) {
-          if (slack(i, faintest) * ones.data[i] * faint < 1) continue;
-          alone_ ? void(needs_values = true) : add_if_lone(lone, i, slack, turned, ones.data[i], l2);
+          if (slack(i, points - 1) * ones.data[i] * faint < 1) continue;
+          form_ != Form::exact ? void(needs_exact = true)
+                               : add_if_lone(lone, i, slack, turned, ones.data[i], l2);
         }
-        for (Index t = 0; t < targets; ++t) {
-          for (Index s = 0; s < points; ++s) std::copy_n(tile.column(features + t), count, fitted.column(s));
-          add_product(top(fitted), -1, top(turned), fits[t]);
-          for (const LoneRow& row : lone) {
-            fitted(row.row, row.point) = dot(row.shares.data(), targets_.column(t), rank) /
-                                         (ones.data[row.row] * slack(row.row, row.point));
+        for (Index left = 0; left < columns; left += group) {
+          const View part = residuals.block(0, 0, count, std::min(group, columns - left));
+          for (Index c = 0; c < part.cols; ++c) {
+            const Index s = (left + c) / targets, t = (left + c) % targets;
+            for (Index k = 0; k < rank; ++k) fits(k, c) = shrinkage(k, s) * targets_(k, t);
+            std::copy_n(observed.column(t), count, part.column(c));
           }
-          add_errors(sums, t, top(fitted), slack);
-          for (Index s = 0; s < points && each.cols > 0; ++s)
-            std::copy_n(fitted.column(s), count, &each(first, s * targets + t));
+          add_product(part, -1, top(turned), fits);
+          for (Index c = 0; c < part.cols; ++c) {
+            const Index s = (left + c) / targets, t = (left + c) % targets;
+            for (const LoneRow& row : lone) {
+              if (row.point == s)
+                part(row.row, c) = dot(row.shares.data(), targets_.column(t), rank) /
+                                   (ones.data[row.row] * slack(row.row, s));
+            }
+            sums[left + c].add(part.column(c), slack.column(s), ones.data, count);
+            if (!kept.empty()) std::copy_n(part.column(c), count, kept[left + c] + first);
+          }
         }
       }
       return sums;
     };
-    ErrorSums sums = chunks.reduce(summarise, [&](ErrorSums& into, const ErrorSums& from) {
-      for (Index t = 0; t < targets; ++t) {
-        add_multiple(into.squares.column(t), 1, from.squares.column(t), points);
-        add_multiple(into.fourths.column(t), 1, from.fourths.column(t), points);
-      }
-    });
-    return needs_values ? TallSpectrum(objective_, least_, false).leave_one_out(l2, each) : std::move(sums);
+    Array<ErrorSums> sums =
+        chunks.reduce(summarise, [&](Array<ErrorSums>& into, const Array<ErrorSums>& from) {
+          for (Index c = 0; c < columns; ++c) into[c] += from[c];
+        });
+    return needs_exact ? TallSpectrum(objective_, least_, Form::exact).leave_one_out(l2, kept)
+                       : std::move(sums);
   }
 
  private:
+  void decompose(const Vector& roots) {
+    const Index rank = lower_.cols;
+    const Matrix scaled = inverse_transposed(lower_);
+    for (Index j = 0; j < rank; ++j) {
+      for (Index i = 0; i <= j; ++i) scaled(i, j) *= roots[order_[i]];
+    }
+    const Svd factors = svd(scaled);
+    for (Index k = 0; k < rank; ++k) shares_[k] = square(factors.values[k]);
+    const Matrix unturned = std::exchange(targets_, Matrix::zeros(rank, design_.targets));
+    add_dots(targets_, factors.v, unturned);
+    basis_ = in_columns(Matrix::transpose_of(factors.v));
+  }
+
+  /// L'^-1 times each row, as a column in the design's order.
+  Matrix in_columns(Matrix rows) const {
+    solve_lower_transposed_rows(lower_.row_range(0, lower_.cols), rows);
+    return placed(Matrix::transpose_of(rows));
+  }
+
+  /// Puts the rows, which are in pivot order, in the design's.
+  Matrix placed(Matrix pivoted) const {
+    Matrix found = Matrix::zeros(design_.features, pivoted.cols);
+    for (Index c = 0; c < found.cols; ++c) {
+      for (Index j = 0; j < pivoted.rows; ++j)
+        found(order_[j], c) = design_.norm[order_[j]] > 0 ? pivoted(j, c) : 0;
+    }
+    return found;
+  }
+
   /// Empty if a pivot is in doubt.
   Matrix by_cholesky(const Vector& roots) const {
     Matrix lower = products_of(design_);
@@ -148,7 +187,7 @@ class TallSpectrum final : public RidgeSpectrum {
     return lower;
   }
 
-  Matrix by_pivoted_qr(const Vector& roots, Indices& order) const {
+  Matrix by_pivoted_qr(const Vector& roots) {
     constexpr Index step = 256;
     const Index features = design_.features, columns = features + design_.targets;
     const Matrix lower = Matrix::zeros(columns, features), tile(step, columns);
@@ -161,18 +200,14 @@ class TallSpectrum final : public RidgeSpectrum {
       absorb(lower, tile);
     }
     const PivotedQr qr(Matrix::transpose_of(lower), 0, features, triangle_noise);
-    order = qr.order();
+    order_ = qr.order();
     return qr.lower();
   }
 
-  /// For each penalty, `factors` over 1 + (ratio - 1) S^2.
-  Matrix filters(const Vector& l2, const double* factors) const {
-    Matrix found(basis_.cols, length(l2));
-    for (Index s = 0; s < found.cols; ++s) {
-      const double excess = l2[s] > least_ ? l2[s] / least_ - 1 : 0;
-      for (Index i = 0; i < found.rows; ++i) found(i, s) = factors[i] / (1 + excess * square(values_[i]));
-    }
-    return found;
+  /// Divides by 1 + (ratio - 1) S^2.
+  void filter(double l2, double* values) const {
+    const double excess = l2 > least_ ? l2 / least_ - 1 : 0;
+    for (Index k = 0; k < lower_.cols; ++k) values[k] /= 1 + excess * shares_[k];
   }
 
   /// What takes a residual to its row's error: 1 over the ones times 1 less the leverage, or 0 if it is
@@ -214,7 +249,7 @@ class TallSpectrum final : public RidgeSpectrum {
       if (left > faint) continue;
       Vector shares(rank);
       for (Index k = 0; k < rank; ++k) {
-        const double penalised = square(values_[k]);
+        const double penalised = shares_[k];
         // Where the penalty is all of the curvature, X has no part.
         if (1 - penalised > least_data_share)
           shares[k] = row[k] * penalised / ((1 - penalised) * (1 + (ratio - 1) * penalised));
@@ -226,31 +261,21 @@ class TallSpectrum final : public RidgeSpectrum {
     }
   }
 
-  /// Turns the residuals into errors.
-  static void add_errors(ErrorSums& sums, Index target, View residuals, View slack) {
-    for (Index s = 0; s < residuals.cols; ++s) {
-      Lanes squares = Lanes::zero(), fourths = squares;
-      for_each_vector(residuals.rows, [&](Index i, auto load, auto store) {
-        const Lanes error = load(&residuals(i, s)) * load(&slack(i, s)), squared = error * error;
-        store(&residuals(i, s), error);
-        squares += squared, fourths = multiply_add(squared, squared, fourths);
-      });
-      sums.squares(s, target) += squares.sum(), sums.fourths(s, target) += fourths.sum();
-    }
-  }
-
   const Objective& objective_;
   const Design& design_;
   double least_;
-  bool alone_;
-  Vector values_;
-  Matrix basis_, targets_;  // V, and V'X'Y.
+  Form form_;
+  Indices order_;  // Of L's rows.
+  Vector shares_;  // S^2: the penalty's share of the curvature.
+  Matrix lower_;
+  Matrix basis_, targets_;  // V unless the penalty is alone, and V'X'Y.
 };
 
 }  // namespace
 
-std::unique_ptr<RidgeSpectrum> tall_spectrum(const Objective& objective, double least, bool alone) {
-  return std::make_unique<TallSpectrum>(objective, least, alone);
+std::unique_ptr<RidgeSpectrum> tall_spectrum(const Objective& objective, double least, double most) {
+  using Form = TallSpectrum::Form;
+  return std::make_unique<TallSpectrum>(objective, least, least == most ? Form::alone : Form::exact);
 }
 
 Span tall_span(const Objective& objective) {

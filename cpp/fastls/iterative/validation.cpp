@@ -61,7 +61,10 @@ class Validation {
     if (leave_one_out && whole_.nobs < 2)
       throw std::invalid_argument("folds=\"loo\" needs at least 2 rows in use.");
     const Index count = folds_.count();
-    Errors errors{Matrix(length(strengths), whole_.targets), Matrix(length(strengths), whole_.targets)};
+    Errors errors;
+    for (Matrix* part : {&errors.mean, &errors.spread, &errors.weighted})
+      *part = Matrix(length(strengths), whole_.targets);
+    errors.fit_best_only = request.fit_best_only;
     if (request.keep_residuals) errors.of_rows = Matrix(whole_.rows, length(strengths) * whole_.targets);
     Array<Matrix> by_fold(count);
     Array<Point> worst_by_fold(count);
@@ -78,10 +81,14 @@ class Validation {
     for (Index t = 0; t < whole_.targets && (count > 0 || leave_one_out); ++t) {
       std::copy_n(errors.mean.column(t), length(strengths), std::back_inserter(results_[t].errors));
       std::copy_n(errors.spread.column(t), length(strengths), std::back_inserter(results_[t].spreads));
+      Vector& details = results_[t].details;
+      details.reserve(details.size() + length(strengths) * errors.of_rows.rows);
       for (Index s = 0; s < length(strengths); ++s) {
-        for (const Matrix& fold : by_fold) results_[t].details.push_back(fold(s, t) * results_[t].error_unit);
+        for (const Matrix& fold : by_fold) details.push_back(fold(s, t) * results_[t].error_unit);
+        if (leave_one_out && !request.keep_residuals)
+          details.push_back(errors.weighted(s, t) * results_[t].error_unit);
         for (Index i = 0; i < errors.of_rows.rows; ++i)
-          results_[t].details.push_back(errors.of_rows(i, s * whole_.targets + t) * units_[t]);
+          details.push_back(errors.of_rows(i, s * whole_.targets + t) * units_[t]);
       }
     }
   }

@@ -12,7 +12,7 @@ struct PathRequest {
   Array<Strength> strengths;  // Empty: the default grid.
   Grid grid;
   FoldPlan plan;
-  bool leave_one_out = false, keep_residuals = false;
+  bool leave_one_out = false, keep_residuals = false, fit_best_only = false;
   /// Told how many more fits are done, and how many there are in all. May be called from any thread.
   std::function<void(Index, Index)> progress;
 };
@@ -22,8 +22,8 @@ struct TargetPath {
   Index nobs = 0;
   Vector errors, spreads;  // As in Errors, whose unit is `error_unit`. Empty without folds.
   double error_unit = 1;
-  /// For each point in turn, in the user's units: each fold's mean squared error, or each row's
-  /// leave-one-out residual if those are kept.
+  /// For each point in turn, in the user's units: each fold's mean squared error. With leave-one-out, each
+  /// row's residual if those are kept, and otherwise their weighted mean square.
   Vector details;
 };
 

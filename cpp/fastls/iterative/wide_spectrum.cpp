@@ -2,14 +2,16 @@
 /// swamp K are kept out of it, and get coefficients of their own: those with no penalty, the ones, and
 /// the few in far larger units than the rest. A few penalties each get a Cholesky factor instead, with
 /// Q = L'^-1 and E + l2 = 1.
+#include <atomic>
+
 #include "fastls/core/interrupt.hpp"
+#include "fastls/core/parallel.hpp"
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/factor/svd.hpp"
 #include "fastls/iterative/correlations.hpp"
 #include "fastls/iterative/ridge_spectrum.hpp"
-#include "fastls/iterative/subproblem.hpp"
 
 namespace fastls {
 namespace {
@@ -41,7 +43,7 @@ struct Kernel {
       }
     }
     matrix = Matrix::zeros(design.rows, design.rows);
-    add_outer_products(matrix, design, design.all(), weights.data());
+    design.add_outer_products(design.all(), weights.data(), matrix);
   }
 
   double unit_root;  // Penalties are measured in its square.
@@ -51,15 +53,33 @@ struct Kernel {
   Matrix matrix;
 };
 
+/// On all threads. With `squared`, of the squares of the vectors' entries.
+Matrix product(View vectors, View right, bool squared = false) {
+  Matrix out = Matrix::zeros(vectors.rows, right.cols);
+  parallel_ranges(out.rows, 32, square(out.rows) * (2 * out.cols + 16), [&](Index first, Index count) {
+    const Matrix copy(count, squared ? vectors.cols : 0);
+    const View strip = vectors.row_range(first, count);
+    for (Index j = 0; j < copy.cols; ++j) {
+      for (Index i = 0; i < count; ++i) copy(i, j) = square(strip(i, j));
+    }
+    add_product(out.row_range(first, count), 1, squared ? View(copy) : strip, right);
+  });
+  return out;
+}
+
 class WideSpectrum final : public RidgeSpectrum {
  public:
-  WideSpectrum(const Objective& objective, const Vector& l2) : design_(objective.design), kernel_(objective) {
+  WideSpectrum(const Objective& objective, const Vector& l2)
+      : design_(objective.design), kernel_(objective), ones_(design_.rows, 1) {
+    design_.load({design_.ones(), 1}, 0, ones_);
     if (design_.intercept) kernel_.heavy.push_back(design_.ones()), kernel_.heavy_ridges.push_back(0);
     const Index heavy = length(kernel_.heavy);
     // Adding unpenalised columns to K changes no residual, and fills the null space that centring leaves.
     Vector fillers(heavy);
     for (Index h = 0; h < heavy; ++h) fillers[h] = kernel_.heavy_ridges[h] == 0;
-    add_outer_products(kernel_.matrix, design_, subset_of(kernel_.heavy), fillers.data());
+    design_.add_outer_products(subset_of(kernel_.heavy), fillers.data(), kernel_.matrix);
+    // So does anything on the diagonal of a row that is absent.
+    for (Index i = 0; i < design_.rows; ++i) kernel_.matrix(i, i) += ones_.data[i] == 0;
     mirror(kernel_.matrix);
     if (length(l2) > max_inversions || !invert_each(l2)) decompose();
     kernel_.matrix = {};
@@ -70,53 +90,65 @@ class WideSpectrum final : public RidgeSpectrum {
     design_.load(subset_of(others), 0, loaded);
     for (Basis& basis : bases_) {
       basis.turned = Matrix::zeros(design_.rows, loaded.cols);
-      add_dots(basis.turned, basis.vectors, loaded);
+      parallel_ranges(
+          design_.rows, 48, square(design_.rows) * (2 * loaded.cols + 8), [&](Index first, Index count) {
+            add_dots(basis.turned.row_range(first, count), basis.vectors.column_range(first, count), loaded);
+          });
     }
   }
 
-  Matrix coefficients(Index target, const Vector& l2) const override {
-    Matrix duals = Matrix::zeros(design_.rows, length(l2)), found(design_.features, length(l2));
-    Array<Vector> heavy;
-    for (Index s = 0; s < length(l2); ++s)
-      heavy.push_back(solve(system(l2[s]), target, duals.column_range(s, 1)));
+  Matrix coefficients(const Array<RidgeFit>& fits) const override {
+    const Index rows = design_.rows, count = length(fits), heavy = length(kernel_.heavy);
+    const Matrix duals(rows, count), of_heavy(count, heavy);
+    for (Index first = 0, last = 0, turned_back = 0; first < count; first = last) {
+      const System at = system(fits[first].l2);
+      for (; last < count && fits[last].l2 == fits[first].l2; ++last)
+        std::copy_n(at.basis.turned.column(heavy + fits[last].target), rows, duals.column(last));
+      of_heavy.row_range(first, last - first).assign(solve(at, duals.column_range(first, last - first)));
+      if (inverted_.empty() && last < count) continue;
+      const View part = duals.column_range(turned_back, last - turned_back);
+      part.assign(product(at.basis.vectors, part)), turned_back = last;
+    }
+    Matrix found(design_.features, count);
     design_.correlate(design_.all(), duals, found);
-    for (Index s = 0; s < length(l2); ++s) {
-      for (Index j = 0; j < design_.features; ++j) found(j, s) *= kernel_.weights[j];
-      for (Index h = 0; h < length(kernel_.heavy) - design_.intercept; ++h)
-        found(kernel_.heavy[h], s) = heavy[s][h];
+    for (Index c = 0; c < count; ++c) {
+      for (Index j = 0; j < design_.features; ++j) found(j, c) *= kernel_.weights[j];
+      for (Index h = 0; h < heavy - design_.intercept; ++h) found(kernel_.heavy[h], c) = of_heavy(c, h);
     }
     return found;
   }
 
-  ErrorSums leave_one_out(const Vector& l2, View each) const override {
-    const Index rows = design_.rows;
-    ErrorSums sums{Matrix::zeros(length(l2), design_.targets), Matrix::zeros(length(l2), design_.targets)};
-    const Matrix ones(rows, 1), squared(rows, rows);
-    design_.load({design_.ones(), 1}, 0, ones);
-    for (Index s = 0; s < length(l2); ++s) {
-      System at = system(l2[s]);
-      const View vectors = at.basis.vectors;
-      for (Index j = 0; j < rows && (s == 0 || !inverted_.empty()); ++j) {
-        for (Index i = 0; i < rows; ++i) squared(i, j) = square(vectors(i, j));
-      }
-      // An error is the dual over the diagonal of the matrix that gives the dual from y.
-      const Matrix diagonal = Matrix::zeros(rows, 1), explained = Matrix::zeros(rows, at.lower.cols);
-      add_product(diagonal, 1, squared, as_column(at.inverses));
-      add_product(explained, 1, vectors, at.scaled);
-      solve_lower_rows(at.lower, explained);
-      for (Index h = 0; h < explained.cols; ++h) {
-        for (Index i = 0; i < rows; ++i) diagonal.data[i] -= square(explained(i, h));
-      }
-      for (Index t = 0; t < design_.targets; ++t) {
-        const Matrix dual = Matrix::zeros(rows, 1);
-        solve(at, t, dual);
-        for (Index i = 0; i < rows; ++i) {
-          const double slack = diagonal.data[i] * ones.data[i], error = slack > 0 ? dual.data[i] / slack : 0;
-          sums.squares(s, t) += square(error), sums.fourths(s, t) += square(square(error));
-          if (each.cols > 0) each(i, s * design_.targets + t) = error;
-        }
-      }
-    }
+  /// An error is the dual over the diagonal of the matrix that gives the dual from y.
+  Array<ErrorSums> leave_one_out(const Vector& l2, const Array<double*>& kept) const override {
+    const Index rows = design_.rows, targets = design_.targets, heavy = length(kernel_.heavy),
+                width = heavy + targets, step = inverted_.empty() ? ceil_div(48, width) : 1;
+    Array<ErrorSums> sums(length(l2) * targets);
+    parallel_ranges(
+        length(l2), step, 2 * square(rows) * length(l2) * (width + 1), [&](Index first, Index count) {
+          const Matrix inverses(rows, count), turned(rows, count * width);
+          for (Index s = 0; s < count; ++s) {
+            const System at = system(l2[first + s]);
+            const View explained = turned.column_range(s * width, heavy),
+                       duals = turned.column_range(s * width + heavy, targets);
+            std::copy_n(at.inverses.data(), rows, inverses.column(s));
+            explained.assign(at.scaled), solve_lower_rows(at.lower, explained);
+            duals.assign(at.basis.turned.column_range(heavy, targets)), solve(at, duals);
+          }
+          const View vectors = basis_at(l2[first]).vectors;
+          const Matrix found = product(vectors, turned), diagonals = product(vectors, inverses, true);
+          for (Index s = 0; s < count; ++s) {
+            double* factors = diagonals.column(s);
+            for (Index h = 0; h < heavy; ++h) {
+              for (Index i = 0; i < rows; ++i) factors[i] -= square(found(i, s * width + h));
+            }
+            for (Index i = 0; i < rows; ++i) factors[i] = reciprocal_or_0(factors[i] * ones_.data[i]);
+            for (Index t = 0, c = (first + s) * targets; t < targets; ++t, ++c) {
+              double* errors = found.column(s * width + heavy + t);
+              sums[c].add(errors, factors, ones_.data, rows);
+              if (!kept.empty()) std::copy_n(errors, rows, kept[c]);
+            }
+          }
+        });
     return sums;
   }
 
@@ -144,18 +176,20 @@ class WideSpectrum final : public RidgeSpectrum {
       return sum;
     };
     const double floor = least_curvature * std::sqrt(squares(kernel_.matrix));
-    Array<Basis> bases;
-    for (const double ridge : l2) {
+    Array<Basis> bases(l2.size());
+    std::atomic<bool> proven = true;
+    // The least penalty is the likeliest to fail.
+    parallel_for(length(l2), length(l2) * square(rows) * (rows + 200), [&](Index task) {
+      if (!proven) return;
+      const Index s = length(l2) - 1 - task;
       const Matrix lower = Matrix::copy_of(kernel_.matrix);
-      Matrix inverse = Matrix::zeros(rows, rows);
-      for (Index i = 0; i < rows; ++i) lower(i, i) += shift_of(ridge), inverse(i, i) = 1;
-      if (cholesky(lower, Vector(rows, std::max(floor, 1e-200)).data()) > 0) return false;
-      solve_lower_rows(lower, inverse);
-      if (!(squares(inverse) * floor < 1)) return false;
-      bases.push_back({std::move(inverse), {}});
-    }
-    bases_ = std::move(bases), inverted_ = l2;
-    return true;
+      for (Index i = 0; i < rows; ++i) lower(i, i) += shift_of(l2[s]);
+      if (cholesky(lower, Vector(rows, std::max(floor, 1e-200)).data()) > 0 ||
+          !(squares(bases[s].vectors = inverse_transposed(lower)) * floor < 1))
+        proven = false;
+    });
+    if (proven) bases_ = std::move(bases), inverted_ = l2;
+    return proven;
   }
 
   void decompose() {
@@ -165,10 +199,14 @@ class WideSpectrum final : public RidgeSpectrum {
       least_reliable = floor / kernel_.unit_root / kernel_.unit_root;
   }
 
+  const Basis& basis_at(double l2) const {
+    return bases_[std::find(inverted_.begin(), inverted_.end(), l2) - inverted_.begin()];
+  }
+
   System system(double l2) const {
     check_interrupt();
     const Index heavy = length(kernel_.heavy);
-    const Basis& basis = bases_[std::find(inverted_.begin(), inverted_.end(), l2) - inverted_.begin()];
+    const Basis& basis = basis_at(l2);
     const View columns = basis.turned.column_range(0, heavy);
     System at{basis, Vector(design_.rows, 1.0), Matrix::copy_of(columns), Matrix::zeros(heavy, heavy)};
     for (Index i = 0; i < length(values_); ++i)
@@ -183,23 +221,23 @@ class WideSpectrum final : public RidgeSpectrum {
     return at;
   }
 
-  /// Adds the residual over the penalty to `dual`, and returns the heavy columns' coefficients.
-  Vector solve(const System& at, Index target, View dual) const {
-    const Index heavy = at.lower.cols;
-    const View turned = at.basis.turned;
-    Vector rest(turned.column(heavy + target), turned.column(heavy + target) + design_.rows), found(heavy);
-    for (Index h = 0; h < heavy; ++h) found[h] = dot(at.scaled.column(h), rest.data(), design_.rows);
-    const View row{found.data(), 1, heavy, 1};
-    solve_lower_rows(at.lower, row);
-    solve_lower_transposed_rows(at.lower, row);
-    add_product(as_column(rest), -1, turned.column_range(0, heavy), as_column(found));
-    for (Index i = 0; i < design_.rows; ++i) rest[i] *= at.inverses[i];
-    add_product(dual, 1, at.basis.vectors, as_column(rest));
+  /// Turns columns of Q'y into what Q takes to the residuals over the penalty. Returns the heavy columns'
+  /// coefficients, with a row for each.
+  Matrix solve(const System& at, View turned) const {
+    Matrix found = Matrix::zeros(turned.cols, at.lower.cols);
+    add_dots(found, turned, at.scaled);
+    solve_lower_rows(at.lower, found);
+    solve_lower_transposed_rows(at.lower, found);
+    add_product(turned, -1, at.basis.turned.column_range(0, found.cols), transposed(found));
+    for (Index c = 0; c < turned.cols; ++c) {
+      for (Index i = 0; i < turned.rows; ++i) turned(i, c) *= at.inverses[i];
+    }
     return found;
   }
 
   const Design& design_;
   Kernel kernel_;
+  Matrix ones_;
   Vector inverted_, values_;  // The penalties that each have a basis, or else E.
   Array<Basis> bases_;
 };

@@ -11,9 +11,8 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, indexable
 
 from .._arrays import Floats, Numbers
-from .._cv import cv
+from .._cv import search_ridge
 from .._fit import Fit
-from .._folds import LOO_WITH_RESIDUALS
 from .._path import Path, path
 from ._estimator import Estimator, predict_with
 from ._inputs import Training, as_alphas
@@ -48,42 +47,52 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
             scoring = routed(self, "scorer", "score", data.weights, params)
             self.__dict__.pop("cv_results_", None)
             if self.cv is None:
-                scores = self._score_rows(data, alphas, scoring)
+                coef, intercept = self._fit_by_rows(data, alphas, scoring)
             else:
                 splitting = routed(self, "splitter", "split", data.weights, params)
-                scores = self._score_folds(X, y, data, alphas, scoring, splitting)
-            self._choose(alphas, scores)
-            fit = solve_ridge(data, self.alpha_, self._options(data))
-        self._adopt(fit.coef, fit.intercept, data)
+                self._choose(alphas, self._score_folds(X, y, data, alphas, scoring, splitting))
+                coef, intercept = self._refit(data)
+        self._adopt(coef, intercept, data)
         return self
 
-    def _choose(self, alphas: Floats, scores: Floats) -> None:
+    def _refit(self, data: Training) -> tuple[Numbers, Any]:
+        fit = solve_ridge(data, self.alpha_, self._options(data))
+        return fit.coef, fit.intercept
+
+    def _choose(self, alphas: Floats, scores: Floats) -> Any:
         """`scores` has a row for each alpha, and a column for each target or one for all."""
         apart = self.alpha_per_target and scores.shape[1] > 1
-        scores = scores if apart else scores.mean(axis=1)
-        best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
+        scores = scores if apart else scores.sum(axis=1) / scores.shape[1]
+        best = np.fmax(scores, -np.inf).argmax(axis=0)
         self.alpha_ = alphas[best] if apart else float(alphas[best])
         self.best_score_ = np.fmax.reduce(scores)
+        return best
 
-    def _score_rows(self, data: Training, alphas: Floats, scoring: dict[str, Any]) -> Floats:
-        rows = len(data.y)
+    def _fit_by_rows(self, data: Training, alphas: Floats, scoring: dict[str, Any]) -> tuple[Numbers, Any]:
+        rows, name = len(data.y), self.scoring or "neg_mean_squared_error"
         if rows == 1:
             raise ValueError("Leave-one-out needs at least 2 rows, but X has n_samples=1. Use Ridge.")
-        name = self.scoring or "neg_mean_squared_error"
-        by_sums = name in OF_SQUARES and data.weights is None and not self.store_cv_results
-        folds = "loo" if by_sums else LOO_WITH_RESIDUALS
-        search = cv(data.x.values, data.y, folds=folds, l2=alphas, **self._options(data))
-        if search._loo_residuals is None:
-            return score_squares(name, search.mse.reshape(len(alphas), -1), data.y, None)
+        weighted = data.weights is None or self.scoring is None or scoring.keys() == {"sample_weight"}
+        by_sums = name in OF_SQUARES and weighted and not self.store_cv_results
+        found = search_ridge(data.x.values, data.y, alphas, residuals=not by_sums, **self._options(data))
+        if by_sums:
+            scores = score_squares(name, found["details"][:, 0], data.y, data.weights)
+        else:
+            scores = self._score_rows(data, found["details"].swapaxes(0, 1), name, scoring)
+        # scikit-learn divides the weighted squares by the rows here, and by the weight in its scorers.
+        best = self._choose(alphas, scores * (data.total_weight / rows) if self.scoring is None else scores)
+        chosen = best, ..., np.arange(found["coef"].shape[2]) if data.y.ndim > 1 else 0
+        if np.isnan(found["optimality"][chosen]).any():
+            return self._refit(data)
+        return found["coef"][chosen].T, found["intercept"][chosen]
 
-        residuals = search._loo_residuals.reshape(rows, len(alphas), -1)
+    def _score_rows(self, data: Training, residuals: Floats, name: Any, scoring: dict[str, Any]) -> Floats:
+        """`residuals` has the axes (rows, alphas, targets)."""
         if self.store_cv_results:
             self.cv_results_ = self._results(data, residuals)
-        if self.scoring is None:
-            # scikit-learn divides the weighted squares by the rows here, and by the weight in its scorers.
-            return score_residuals(name, residuals, data.y, data.weights) * (data.total_weight / rows)
-        if is_usual(name, scoring, rows):
-            return score_residuals(name, residuals, data.y, data.weights if scoring else None)
+        if self.scoring is None or is_usual(name, scoring, len(data.y)):
+            weights = data.weights if scoring or self.scoring is None else None
+            return score_residuals(name, residuals, data.y, weights)
         scorer, echo = get_scorer(name), Echo()
         apart = self.alpha_per_target and data.y.ndim > 1
         parts = [np.s_[:, target] for target in range(data.y.shape[1])] if apart else [np.s_[...]]
