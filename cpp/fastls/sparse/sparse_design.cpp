@@ -102,6 +102,57 @@ class SparseDesign : public Design {
     }
   }
 
+  void add_outer_products(Subset set, const double* weights, View lower) const override {
+    double pairs = 0;
+    for (Index i = 0; i < set.count; ++i) pairs += square(columns_.line(set[i]).count);
+    // A scattered product takes as long as some 30 in a dense tile.
+    if (set.list != nullptr || set.first > 0 || 30 * pairs > square(rows) * set.count)
+      return Design::add_outer_products(set, weights, lower);
+    Compressed leading = columns_;
+    leading.lines = set.count;
+    add_pair_products(leading, Vector(weights, weights + set.count), {}, lower);
+    // The offsets add `lean ones' + ones lean'`.
+    Vector lean(rows);
+    double squares = 0;
+    for (Index j = 0; j < set.count; ++j) {
+      add_line(lean.data(), -weights[j] * offsets_[j], columns_.line(j));
+      squares += weights[j] * square(offsets_[j]);
+    }
+    add_multiple(lean.data(), squares / 2, ones_.data(), rows);
+    for (Index j = 0; j < rows && intercept; ++j) {
+      add_multiple(&lower(j, j), ones_[j], &lean[j], rows - j);
+      add_multiple(&lower(j, j), lean[j], &ones_[j], rows - j);
+    }
+  }
+
+  RowProducts rows_times(View factors) const override {
+    if (8 * entries > double(rows) * features) return Design::rows_times(factors);
+    Compressed x = columns_;
+    x.lines = features;
+    // A column for each of X's, and a last one for what the offsets take away.
+    const auto turned = std::make_shared<Matrix>(Matrix::zeros(factors.cols, features + 1));
+    transpose_into(*turned, factors);
+    for (Index j = 0; j < features; ++j)
+      add_multiple(turned->column(features), -offsets_[j], turned->column(j), factors.cols);
+    return [this, turned, by_rows = x.transposed()](Index first_row, View out) {
+      const Matrix found(out.cols, line_doubles);
+      for (Index top = 0; top < out.rows; top += line_doubles) {
+        const View part = found.column_range(0, std::min(line_doubles, out.rows - top));
+        for (Index i = 0; i < part.cols; ++i) {
+          const SparseColumn row = by_rows.line(first_row + top + i);
+          const Lanes one = Lanes::all(ones_[first_row + top + i]);
+          for_each_vector(out.cols, [&](Index c, auto load, auto store) {
+            Lanes sum = one * load(&(*turned)(c, features));
+            for (Index k = 0; k < row.count; ++k)
+              sum = multiply_add(Lanes::all(row.values[k]), load(&(*turned)(c, row.rows[k])), sum);
+            store(&part(c, i), sum);
+          });
+        }
+        transpose_into(out.row_range(top, part.cols), part);
+      }
+    };
+  }
+
   void sweep(Subset set, const Penalty* penalties, double* u, double* residual) const override {
     // The true residual is `residual + pending * ones`, which has no part along the ones.
     double pending = 0;
