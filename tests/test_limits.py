@@ -50,25 +50,20 @@ def test_ctrl_c_stops_a_long_call_within_a_second():
 @NEEDS_SIGNALS
 def test_ctrl_c_stops_a_large_decomposition_within_a_second():
     code = """
-        import os, signal, time, numpy as np
-        numpy_svd = np.linalg.svd
-
-        def svd_then_press(*arguments, **options):
-            global pressed
-            pressed = time.monotonic() + 0.05
-            signal.setitimer(signal.ITIMER_REAL, 0.05)
-            return numpy_svd(*arguments, **options)
-
-        # The key is pressed once the work has reached LAPACK, which never looks for signals.
-        np.linalg.svd = svd_then_press
+        import signal, time, numpy as np, fastls
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        import fastls
-        X = np.random.default_rng(0).standard_normal((2100, 2000))
+        X = np.random.default_rng(0).standard_normal((3100, 3000))
+        start = time.monotonic()
+        fastls.solve(X, X[:, 0], method="qr")
+        # The key is pressed once the triangle is made, and the SVD has begun.
+        wait = 1.2 * (time.monotonic() - start)
+        pressed = time.monotonic() + wait
+        signal.setitimer(signal.ITIMER_REAL, wait)
         try:
-            fastls.solve(X, X[:, 0], method="svd")
+            while True:
+                fastls.solve(X, X[:, 0], method="svd")
         except KeyboardInterrupt:
-            print(time.monotonic() - pressed, flush=True)
-        os._exit(0)
+            print(time.monotonic() - pressed)
     """
     assert float(output_of(code)) < 1
 

@@ -136,3 +136,39 @@ def test_a_bad_value_in_b_spoils_only_its_own_column(rng, m, n, rank, k, value):
     assert_allclose(found_residuals[np.isfinite(found_residuals)], residuals, 1e-12)
     assert_array_equal(b, before)
     assert not np.isfinite(fastls.lstsq(a, b[:, 1])[0]).any()
+
+
+def test_singular_values_of_sparse_whole_numbers():
+    # Bisection lands exactly on the values of their leading blocks, beside diagonal entries of exactly 0.
+    rng = np.random.default_rng(0)
+    for size in np.repeat([3, 4, 5, 6, 7, 8, 12], 100):
+        a = (rng.random((size, size)) < 0.2).astype(float)
+        values = fastls.lstsq(a, np.ones(size))[3]
+        np.testing.assert_allclose(values, np.linalg.svd(a, compute_uv=False), rtol=0, atol=1e-14)
+
+
+def clustered(size):
+    return np.diag(np.abs(np.arange(size) % 21 - 10.0)) + np.diag(
+        np.where(np.arange(1, size) % 21, 1, 1e-8), 1
+    )
+
+
+@pytest.mark.parametrize("size", [5, 17, 64, 211])
+@pytest.mark.parametrize(
+    "make",
+    [
+        clustered,
+        lambda size: np.eye(size) + np.eye(size, k=1),
+        lambda size: 1 / (1 + np.add.outer(np.arange(size), np.arange(size))),
+        lambda size: np.kron(np.eye(size)[:, : (size + 1) // 2], [1, 1])[:, :size],
+    ],
+    ids=["clustered", "bidiagonal", "hilbert", "repeated"],
+)
+def test_a_cutoff_in_the_midst_of_the_values_gives_numpys_answer(make, size):
+    a, b = make(size), np.random.default_rng(size).standard_normal((size, 7))
+    for targets in b[:, 0], b:
+        x, _, rank, values = fastls.lstsq(a, targets, 0.123)
+        expected, _, expected_rank, expected_values = np.linalg.lstsq(a, targets, 0.123)
+        assert rank == expected_rank
+        np.testing.assert_allclose(values, expected_values, rtol=0, atol=1e-14 * values[0])
+        np.testing.assert_allclose(x, expected, rtol=0, atol=1e-12 * np.abs(expected).max())

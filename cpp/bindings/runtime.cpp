@@ -4,18 +4,9 @@
 #include "fastls/core/parallel.hpp"
 #include "fastls/core/status.hpp"
 #include "fastls/core/version.hpp"
-#include "fastls/factor/svd.hpp"
 
 namespace fastls::bindings {
 namespace {
-
-Svd numpy_svd(View matrix) {
-  const py::gil_scoped_acquire locked;
-  const py::tuple factors = py::module_::import("fastls._svd").attr("svd")(to_array(matrix));
-  const Matrix values = to_matrix(factors[1]);
-  return {to_matrix(factors[0]), Vector(values.data, values.data + values.rows),
-          to_matrix(factors[2].attr("T"))};
-}
 
 unsigned long main_thread = 0;
 
@@ -44,7 +35,6 @@ void call_released(void (*task)(const void*), const void* context) {
 }
 
 void bind_runtime(py::module_& module) {
-  set_large_svd(numpy_svd);
   main_thread = py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
   module.def("set_process_threads", set_process_threads);
   module.def("set_thread_limit", set_thread_limit);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <new>
 #include <utility>
@@ -18,6 +19,11 @@ inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 inline constexpr Index line_doubles = cache_line / sizeof(double);
 
 constexpr double square(double value) { return value * value; }
+
+/// The power of 2 that brings a size into [1, 2), as far as a double can; 1 for a size of 0.
+inline double scale_to_one(double size) {
+  return size > 0 ? std::ldexp(1.0, -std::clamp(std::ilogb(size), -1022, 1022)) : 1;
+}
 
 struct View {
   double* data = nullptr;
@@ -75,6 +81,11 @@ class Matrix : public View {
     std::fill_n(matrix.data, matrix.stride * width, 0.0);
     return matrix;
   }
+  static Matrix identity(Index size) {
+    Matrix matrix = zeros(size, size);
+    for (Index j = 0; j < size; ++j) matrix(j, j) = 1;
+    return matrix;
+  }
   static Matrix copy_of(View source) {
     Matrix matrix(source.rows, source.cols);
     matrix.assign(source);
@@ -84,6 +95,12 @@ class Matrix : public View {
     Matrix matrix(source.cols, source.rows);
     transpose_into(matrix, source);
     return matrix;
+  }
+
+  /// Lets kernels run over whole vectors.
+  void clear_padding() const {
+    for (Index j = 0; j < cols; ++j)
+      std::fill(column(j) + rows, column(j) + round_up(rows, line_doubles), 0.0);
   }
 
  private:

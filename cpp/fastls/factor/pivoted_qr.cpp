@@ -7,6 +7,50 @@
 #include "fastls/core/vectors.hpp"
 
 namespace fastls {
+namespace {
+
+/// The first, by magnitude.
+Index place_of_largest(const double* values, Index count) {
+  Lanes largest = Lanes::zero(), places = Lanes::zero();
+  for_each_vector(count, [&](Index i, auto load, auto) {
+    const Lanes size = magnitude(load(values + i)), is_larger = largest < size;
+    places = Lanes::select(is_larger, Lanes::indices() + Lanes::all(double(i)), places);
+    largest = Lanes::select(is_larger, size, largest);
+  });
+  return Index(
+      Lanes::select(largest == Lanes::all(largest.largest()), places, Lanes::all(infinity)).smallest());
+}
+
+/// Applies I - v v' / divisor, where v is 0 above `step`, and gives the squares that are left below it.
+/// They are summed afresh while the columns are in cache: updating them would cancel.
+template <int Columns>
+void reflect_columns(View part, Index step, const double* v, double divisor, double* squares) {
+  const Index top = step / Lanes::width * Lanes::width, rows = part.rows, stride = part.stride;
+  double* const columns = part.data;
+  Lanes sums[Columns], multiples[Columns];
+  FASTLS_UNROLL for (int c = 0; c < Columns; ++c) sums[c] = Lanes::zero();
+  for (Index i = top; i < rows; i += Lanes::width) {
+    const Lanes entries = Lanes::load(v + i);
+    FASTLS_UNROLL for (int c = 0; c < Columns; ++c) sums[c] =
+        multiply_add(entries, Lanes::load(columns + i + c * stride), sums[c]);
+  }
+  FASTLS_UNROLL for (int c = 0; c < Columns; ++c) multiples[c] = Lanes::all(sums[c].sum() / divisor);
+  const auto update = [&](Index i, auto&& accumulate) FASTLS_INLINE_LAMBDA {
+    const Lanes entries = Lanes::load(v + i);
+    FASTLS_UNROLL for (int c = 0; c < Columns; ++c) {
+      const Lanes value = subtract_product(entries, multiples[c], Lanes::load(columns + i + c * stride));
+      value.store(columns + i + c * stride);
+      accumulate(sums[c], value);
+    }
+  };
+  const Lanes is_below = Lanes::all(double(step - top)) < Lanes::indices();
+  update(top, [&](Lanes& sum, Lanes value) { sum = is_below & (value * value); });
+  for (Index i = top + Lanes::width; i < rows; i += Lanes::width)
+    update(i, [](Lanes& sum, Lanes value) { sum = multiply_add(value, value, sum); });
+  FASTLS_UNROLL for (int c = 0; c < Columns; ++c) squares[c] = sums[c].sum();
+}
+
+}  // namespace
 
 PivotedQr::PivotedQr(Matrix matrix, Index forced, Index candidates, double floor, const double* noise)
     : matrix_(std::move(matrix)), order_(matrix_.cols) {
@@ -14,36 +58,43 @@ PivotedQr::PivotedQr(Matrix matrix, Index forced, Index candidates, double floor
   std::iota(order_.begin(), order_.end(), 0);
   Vector squares(cols);
   for (Index j = 0; j < cols; ++j) squares[j] = squared_norm(matrix_.column(j), rows);
+  matrix_.clear_padding();
+  const Matrix v = Matrix::zeros(rows, 1);
+  steps_.reserve(std::min(rows, candidates));
 
   for (Index k = 0; k < std::min(rows, candidates); ++k) {
-    const Index best =
-        k < forced ? k : std::max_element(&squares[k], squares.data() + candidates) - squares.data();
+    const Index best = k < forced ? k : k + place_of_largest(&squares[k], candidates - k);
     if (!(squares[best] > (k < forced ? 0 : square(floor)))) break;
     double* column = matrix_.column(k);
     if (best != k) std::swap_ranges(column, column + rows, matrix_.column(best));
     std::swap(order_[k], order_[best]);
 
-    const auto is_smaller = [](double a, double b) { return std::abs(a) < std::abs(b); };
-    const Index pivot_row = std::max_element(column + k, column + rows, is_smaller) - column;
+    const Index pivot_row = k + place_of_largest(column + k, rows - k);
     std::swap(column[k], column[pivot_row]);
     const double norm = std::copysign(std::sqrt(squares[best]), column[k]);
     column[k] += norm;
     steps_.push_back({pivot_row, -norm, norm * column[k]});
 
-    // Norms are summed afresh while the column is in cache: updating them would cancel.
     const Index height = rows - k, rest = cols - k - 1;
-    constexpr Index entries_per_task = 1 << 14;
-    parallel_ranges(rest, ceil_div(entries_per_task, height), 16.0 * height * rest,
+    std::copy_n(column + k, height, v.data + k);
+    constexpr Index entries_per_task = 1 << 14, group = vector_registers >= 32 ? 8 : 4;
+    parallel_ranges(rest, round_up(ceil_div(entries_per_task, height), group), 12.0 * height * rest,
                     [&](Index first, Index count) {
-                      for (Index j = k + 1 + first; j <= k + first + count; ++j) {
-                        double* other = matrix_.column(j);
-                        std::swap(other[k], other[pivot_row]);
-                        reflect(k, other);
-                        squares[j] = squared_norm(other + k + 1, height - 1);
-                        if (noise == nullptr || squares[j] > square(noise[order_[j]])) continue;
-                        std::fill_n(other + k + 1, height - 1, squares[j] = 0);
+                      const Index begin = k + 1 + first, end = begin + count;
+                      for (Index j = begin; j < end && pivot_row != k; ++j)
+                        std::swap(matrix_(k, j), matrix_(pivot_row, j));
+                      for (Index j = begin; j < end; j += group) {
+                        with_constant<group>(end - j, [&](auto columns) {
+                          reflect_columns<columns>(matrix_.column_range(j, columns), k, v.data,
+                                                   steps_[k].divisor, &squares[j]);
+                        });
+                      }
+                      for (Index j = begin; j < end && noise != nullptr; ++j) {
+                        if (!(squares[j] > square(noise[order_[j]])))
+                          std::fill_n(&matrix_(k, j) + 1, height - 1, squares[j] = 0);
                       }
                     });
+    v(k, 0) = 0;
   }
 }
 

@@ -1,8 +1,13 @@
 set(sources
+  bidiagonal.cpp
+  bisection.cpp
   cholesky.cpp
   condition.cpp
+  divide_and_conquer.cpp
+  eigensystem.cpp
   householder.cpp
   pivoted_qr.cpp
-  singular_values.cpp
+  reflections.cpp
+  secular.cpp
   svd.cpp
 )

@@ -29,8 +29,7 @@ inline constexpr double safe_size = 1e30;
 
 /// The scale for a column of this size: 1, or the power of 2 that brings an unsafe size near 1.
 inline double scale_for_size(double size) {
-  if (size == 0 || (size < safe_size && size > 1 / safe_size)) return 1;
-  return std::ldexp(1.0, -std::clamp(std::ilogb(size), -1022, 1022));
+  return size < safe_size && size > 1 / safe_size ? 1 : scale_to_one(size);
 }
 
 /// A few roundings, to allow for a column that was computed from others.

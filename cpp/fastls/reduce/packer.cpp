@@ -157,7 +157,7 @@ bool Packer::rescale(const Vector& squares, const double* min_sizes) {
     if (constant) continue;
     const double size = std::max(largest_magnitude(j), min_sizes != nullptr ? min_sizes[j] : 0);
     if (size == 0 || is_within(size * coordinates.scale[j], safe_size)) continue;
-    const double scale = std::ldexp(1.0, -std::clamp(std::ilogb(size), -1022, 1022));
+    const double scale = scale_to_one(size);
     changed |= scale != std::exchange(coordinates.scale[j], scale);
     choose_shift(j);
   }

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 
 namespace fastls {
@@ -38,32 +37,39 @@ Matrix feature_block(const Coordinates& coordinates, View lower, const Vector& u
 
 }  // namespace
 
-Vector design_singular_values(const Coordinates& coordinates, View lower) {
+DesignSpectrum::DesignSpectrum(const Coordinates& coordinates, View lower, double rcond) {
   const double scale = smallest_scale(coordinates, lower);
-  Vector values = singular_values(feature_block(coordinates, lower, common_units(coordinates, scale)));
+  units = common_units(coordinates, scale);
+  reduced_ = Bidiagonalised(feature_block(coordinates, lower, units));
+  // The diagonal lies between the extreme values. Those that come with the vectors are less exact near 0.
+  double smallest = infinity, largest = 0;
+  for (const double entry : reduced_.middle.diagonal)
+    smallest = std::min(smallest, std::abs(entry)), largest = std::max(largest, std::abs(entry));
+  values = rcond >= 16 * epsilon && smallest < rcond * largest ? svd().values : singular_values(reduced_);
   multiply(values.data(), 1 / scale, length(values));
-  return values;
 }
 
-Truncation::Truncation(const Coordinates& coordinates, const Triangle& triangle, Index rank)
+const FactoredSvd& DesignSpectrum::svd() {
+  if (svd_.values.empty()) svd_ = FactoredSvd(std::move(reduced_));
+  return svd_;
+}
+
+Truncation::Truncation(const Coordinates& coordinates, const Triangle& triangle, DesignSpectrum& spectrum,
+                       Index rank)
     : coordinates_(coordinates),
       triangle_(triangle),
-      units_(common_units(coordinates, smallest_scale(coordinates, triangle.lower))),
-      svd_(svd(feature_block(coordinates, triangle.lower, units_))),
-      rotated_(Matrix::zeros(coordinates.targets, std::min(rank, count_above(svd_.values, 0)))) {
-  add_product(rotated_, 1,
-              triangle.lower.block(coordinates.predictors, coordinates.first_feature(), coordinates.targets,
-                                   length(units_)),
-              svd_.v);
-}
+      units_(spectrum.units),
+      svd_(spectrum.svd()),
+      rank_(rank),
+      targets_(triangle.lower.block(coordinates.predictors, coordinates.first_feature(), coordinates.targets,
+                                    length(units_))) {}
 
 Matrix Truncation::coefficients() const {
   const Index first = coordinates_.first_feature(), targets = coordinates_.targets,
               predictors = coordinates_.predictors;
   const View lower = triangle_.lower;
-  Matrix divided = Matrix::copy_of(rotated_), rows = Matrix::zeros(targets, predictors);
-  for (Index j = 0; j < divided.cols; ++j) multiply(divided.column(j), 1 / svd_.values[j], targets);
-  add_product(rows.column_range(first, length(units_)), 1, divided, transposed(svd_.u));
+  Matrix rows = Matrix::zeros(targets, predictors);
+  rows.column_range(first, length(units_)).assign(svd_.solve_transposed_rows(targets_, rank_));
   for (Index j = first; j < predictors; ++j) multiply(rows.column(j), units_[j - first], targets);
   if (coordinates_.intercept) {
     add_multiple(rows.data, 1 / lower(0, 0), lower.data + predictors, targets);
@@ -75,11 +81,13 @@ Matrix Truncation::coefficients() const {
 
 Triangle Truncation::triangle() const {
   const Index first = coordinates_.first_feature(), predictors = coordinates_.predictors;
-  Matrix rows = Matrix::zeros(rotated_.cols, coordinates_.columns());
+  Matrix rows = Matrix::zeros(rank_, coordinates_.columns());
+  const Matrix directions = svd_.u.range(0, rank_);
+  rows.column_range(predictors, coordinates_.targets)
+      .assign(svd_.v.dots(rank_, Matrix::transpose_of(targets_)));
   for (Index i = 0; i < rows.rows; ++i) {
     for (Index j = 0; j < length(units_); ++j)
-      rows(i, first + j) = units_[j] > 0 ? svd_.values[i] * svd_.u(j, i) / units_[j] : 0;
-    for (Index t = 0; t < coordinates_.targets; ++t) rows(i, predictors + t) = rotated_(t, i);
+      rows(i, first + j) = units_[j] > 0 ? svd_.values[i] * directions(j, i) / units_[j] : 0;
   }
   Triangle truncated(predictors, coordinates_.targets);
   truncated.lower.column_range(0, first).assign(triangle_.lower);

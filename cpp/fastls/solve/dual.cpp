@@ -138,7 +138,7 @@ class DualSolver {
   }
 
   bool decompose(const Triangle& triangle) {
-    svd_ = svd(triangle.lower);
+    svd_ = FactoredSvd(Matrix::transpose_of(triangle.lower), false);
     const Vector& values = solution_.singular_values = svd_.values;
     double cutoff = options_.rcond.value_or(factorisation_noise) * values[0];
     const auto condition = [&](Index count) {
@@ -160,7 +160,7 @@ class DualSolver {
     const double angle = kept > 0 ? 16 * cutoff / values[kept - 1] : infinity;
     // A wider angle could hide, by chance, the one small column that adds to the rank.
     const double max_angle = std::max(1e-6, 4096 * problem_.precision);
-    return angle < max_angle && is_null_for_each_column(svd_.u.column_range(kept, n_ - kept), angle);
+    return angle < max_angle && is_null_for_each_column(svd_.v.range(kept, n_ - kept), angle);
   }
 
   /// A column that is tiny beside the others may add to the rank without showing in the singular values.
@@ -198,14 +198,12 @@ class DualSolver {
   Matrix inverse_times(View columns, Method method, double damping) const {
     Matrix result;
     if (method == Method::svd) {
-      const View kept = svd_.u.column_range(0, length(svd_.values));
-      const Matrix rotated = Matrix::zeros(kept.cols, columns.cols);
-      add_dots(rotated, kept, columns);
+      const Matrix rotated = svd_.v.dots(length(svd_.values), columns);
       for (Index t = 0; t < columns.cols; ++t) {
-        for (Index i = 0; i < kept.cols; ++i) rotated(i, t) /= square(svd_.values[i]) + problem_.l2 + damping;
+        for (Index i = 0; i < rotated.rows; ++i)
+          rotated(i, t) /= square(svd_.values[i]) + problem_.l2 + damping;
       }
-      result = Matrix::zeros(n_, columns.cols);
-      add_product(result, 1, kept, rotated);
+      result = svd_.v.combine(rotated);
     } else if (columns.cols == 1) {
       result = Matrix::copy_of(columns);
       solve_lower(lower_, result.data);
@@ -286,7 +284,7 @@ class DualSolver {
   DualFactors& factors_;
   Vector& squares_ = factors_.squares;
   Matrix& lower_ = factors_.lower;
-  Svd& svd_ = factors_.svd;
+  FactoredSvd& svd_ = factors_.svd;
   double stand_in_ = 0;
   Solution solution_;
 };

@@ -35,7 +35,7 @@ struct DualFactors {
   bool surveyed = false;              // For the caller, who must pose A in the same units again.
   Vector squares;                     // Of A's rows.
   Matrix lower;
-  Svd svd;
+  FactoredSvd svd;  // Of R.
   Index rank = 0;
   double cond = 1;
 };

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
+#include "fastls/factor/cholesky.hpp"
 #include "fastls/factor/svd.hpp"
 #include "fastls/solve/minimum_norm.hpp"
 
@@ -22,13 +22,13 @@ Matrix coefficients_by_svd(const Coordinates& coordinates, const Factorization& 
   for (Index j = 0; j < rank; ++j) {
     for (Index i = 0; i < rank; ++i) scaled(i, j) = basis.lower(i, j) / norm(i);
   }
-  const Svd factors = svd(scaled);
-  Matrix rotated = Matrix::zeros(targets, rank), rows = Matrix::zeros(targets, rank);
-  add_product(rotated, 1, basis.lower.row_range(coordinates.predictors, targets), factors.v);
-  for (Index j = 0; j < rank; ++j)
-    multiply(rotated.column(j), factors.values[j] > 0 ? 1 / factors.values[j] : 0, targets);
-  add_product(rows, 1, rotated, transposed(factors.u));
-  for (Index j = 0; j < rank; ++j) multiply(rows.column(j), 1 / norm(j), targets);
+  Matrix rows = Matrix::copy_of(basis.lower.row_range(coordinates.predictors, targets));
+  const Matrix by_svd = FactoredSvd(std::move(scaled)).solve_transposed_rows(rows, rank);
+  if (!factorization.penalty.empty()) solve_lower_transposed_rows(basis.triangle(), rows);
+  for (Index j = 0; j < rank; ++j) {
+    for (Index t = 0; t < targets && !factorization.is_idle(basis.order[j]); ++t)
+      rows(t, j) = by_svd(t, j) / norm(j);
+  }
   basis.unshift(coordinates, rows, coordinates.predictors);
   return rows;
 }

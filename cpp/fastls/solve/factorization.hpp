@@ -11,6 +11,12 @@ struct Factorization {
   Vector penalty;  // For each tile column; empty if there is none.
   ColumnSizes sizes;
   Basis basis;
+
+  /// Whether a tile column is nothing beside its penalty. The triangle then gives its coefficient to the last
+  /// digit, and a constant one exactly 0.
+  bool is_idle(Index column) const {
+    return !penalty.empty() && square(sizes[column].norm) <= (1 + 4 * epsilon) * penalty[column];
+  }
 };
 
 struct FactoredDesign {

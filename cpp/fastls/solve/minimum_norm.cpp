@@ -44,8 +44,7 @@ void drop_rounding(View relations, View lower, const ColumnSizes& independent, V
     for (Index d = 0; d < count; ++d)
       noise[d] += std::abs(relations(d, j)) * independent[j].noise / std::sqrt(double(rank));
   }
-  Matrix inverse = Matrix::zeros(rank, rank);
-  for (Index j = 0; j < rank; ++j) inverse(j, j) = 1;
+  const Matrix inverse = Matrix::identity(rank);
   solve_lower_transposed_rows(lower, inverse);
   Vector sensitivity(rank);
   for (Index j = 0; j < rank; ++j) sensitivity[j] = std::sqrt(squared_norm(inverse.column(j), rank));

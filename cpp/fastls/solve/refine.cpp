@@ -64,11 +64,7 @@ bool refine(const Coordinates& coordinates, const ResidualPass& find_residuals,
     bool finished = true, verified = true;
     for (Index t = 0; t < count; ++t) {
       for (Index j = 0; j < rank; ++j) {
-        // A column that is nothing beside its penalty has its answer: a constant one must keep its 0.
-        const Index column = basis.order[j];
-        const bool is_idle =
-            penalty != nullptr && square(sizes[column].norm) <= (1 + 4 * epsilon) * penalty[column];
-        step[j] = is_idle ? 0 : residuals.gradient(column, t);
+        step[j] = factorization.is_idle(basis.order[j]) ? 0 : residuals.gradient(basis.order[j], t);
       }
       solve_lower(basis.lower, step.data());
       double squares = residuals.squares[t] - squared_norm(step.data(), rank);

@@ -174,51 +174,33 @@ class TallSolver {
   }
 
   Index rank_by_rcond(View lower) {
-    singular_values_ = design_singular_values(coordinates_, lower);
+    spectrum_ = DesignSpectrum(coordinates_, lower, *options_.rcond);
     Index pivots = 0;
     for (Index j = coordinates_.first_feature(); j < lower.cols; ++j) pivots += lower(j, j) != 0;
-    const Index rank = rank_by_cutoff(singular_values_, *options_.rcond);
+    const Index rank = rank_by_cutoff(spectrum_.values, *options_.rcond);
     // Whatever the cutoff, a pivot of 0 shows that the smallest value is rounding alone.
     return rank == packer_.data.x.cols && pivots < rank
-               ? std::min(rank - 1, rank_by_cutoff(singular_values_, epsilon))
+               ? std::min(rank - 1, rank_by_cutoff(spectrum_.values, epsilon))
                : rank;
-  }
-
-  /// Where the cutoff drops only rounding, it agrees with the default rule, which needs no singular vectors.
-  std::optional<Solution> drop_dependents(const Triangle& triangle, Index rank) {
-    const auto is_one = [](double scale) { return scale == 1; };
-    if (!options_.with_singular_values || rank == 0 ||
-        singular_values_[rank] > 16 * epsilon * singular_values_[0] ||
-        !std::all_of(coordinates_.scale.begin(), coordinates_.scale.end(), is_one)) {
-      return {};
-    }
-    const Matrix rows = triangle.rows();
-    const Index predictors = coordinates_.predictors;
-    const Dataset data =
-        dataset_of(rows.column_range(0, predictors), rows.column_range(predictors, coordinates_.targets));
-    Solution solution = solve_tall(data, Census(data), {}, {});
-    if (solution.rank != rank) return {};
-    solution.singular_values = std::move(singular_values_);
-    return solution;
   }
 
   /// Of the basis, unless a triangle of all the predictors would be larger than X.
   void find_singular_values() {
     const Basis& basis = factored_.basis;
     if (basis.dependents() == 0 && std::is_sorted(basis.order.begin(), basis.order.end())) {
-      singular_values_ = design_singular_values(coordinates_, basis.lower);
+      spectrum_ = DesignSpectrum(coordinates_, basis.lower);
     } else if (packer_.rows() >= coordinates_.predictors) {
       Triangle unpivoted(coordinates_.predictors, coordinates_.targets);
       unpivoted.absorb(basis.rows());
-      singular_values_ = design_singular_values(coordinates_, unpivoted.lower);
+      spectrum_ = DesignSpectrum(coordinates_, unpivoted.lower);
     }
   }
 
   Solution truncate(Triangle& triangle, Index rank) {
     if (options_.method == Method::qr) return Solution::failed(Status::singular);
-    if (std::optional<Solution> solution = drop_dependents(triangle, rank)) return std::move(*solution);
+
     factored_.method = Method::svd;
-    const Truncation truncation(coordinates_, triangle, rank);
+    const Truncation truncation(coordinates_, triangle, spectrum_, rank);
     Estimates estimates;
     if (penalty_) {
       Triangle truncated = truncation.triangle();
@@ -229,7 +211,7 @@ class TallSolver {
       estimates.targets = truncation.coefficients();
       factored_.basis = full_basis(std::move(triangle));
       factored_.basis.unshift(coordinates_, estimates.targets, coordinates_.predictors);
-      if (rank > 0) factored_.basis.extremes = {singular_values_[rank - 1], singular_values_[0]};
+      if (rank > 0) factored_.basis.extremes = {spectrum_.values[rank - 1], spectrum_.values[0]};
     }
     estimates.squares.assign(coordinates_.targets, not_a_number);
     Solution solution = finish(std::move(estimates));
@@ -247,7 +229,7 @@ class TallSolver {
     }
     if (options_.with_singular_values && !options_.rcond) find_singular_values();
     Solution solution = to_solution(coordinates_, factored_, std::move(estimates));
-    solution.singular_values = std::move(singular_values_);
+    solution.singular_values = std::move(spectrum_.values);
     return keep_factorization(std::move(solution));
   }
 
@@ -262,7 +244,7 @@ class TallSolver {
   const Options& options_;
   const RidgePenalty& penalty_;
   Factorization factored_;
-  Vector singular_values_;
+  DesignSpectrum spectrum_;
 };
 
 }  // namespace

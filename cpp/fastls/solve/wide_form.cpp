@@ -8,13 +8,6 @@
 #include "fastls/solve/basis.hpp"
 
 namespace fastls {
-namespace {
-
-double scale_to_one(double size) {
-  return size > 0 ? std::ldexp(1.0, -std::clamp(std::ilogb(size), -1022, 1022)) : 1;
-}
-
-}  // namespace
 
 WideForm::WideForm(const Dataset& data, const Census& census, const RidgePenalty& penalty)
     : data_(data), census_(census), penalty_(penalty) {
