@@ -95,6 +95,26 @@ def test_mini_batches_reach_their_tolerance(rng, settings):
     assert 1e-10 < fit.optimality <= 1e-3
 
 
+@pytest.mark.parametrize("shape", [(200, 20), (40, 150)])
+@pytest.mark.parametrize("batch_size", [1, 5, 32])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_default_mini_batches_converge_on_nearly_collinear_columns(rng, shape, batch_size, intercept):
+    X, y = sparse_problem(rng, *shape, correlation=0.999)
+    options = {"intercept": intercept, "l2": 1e-3}
+    fit = fastls.solve(X, y, method=GD(batch_size=batch_size), tol=1e-6, **options)
+    assert optimality(fit.coef, X, y, **options) <= 1.01e-6
+    assert np.diff(fit.history).max() < 1e-9 * fit.history[0]
+
+
+@pytest.mark.parametrize("method", [GD(batch_size=1), GD(1e-5, 0.5, batch_size=7), GD(batch_size=300)])
+def test_mini_batches_do_not_depend_on_the_threads(rng, method):
+    X, y = sparse_problem(rng, 5000, 30)
+    fit = fastls.solve(X, y, intercept=True, method=method, tol=0, max_iter=2)
+    with fastls.threads(1):
+        alone = fastls.solve(X, y, intercept=True, method=method, tol=0, max_iter=2)
+    assert_array_equal(fit.coef, alone.coef)
+
+
 def test_each_mini_batch_takes_a_step_of_the_given_size():
     # With equal rows, an epoch of 3 batches is 3 full steps, whatever the shuffle.
     X, y = np.tile([1.0, 2.0], (10, 1)), np.full(10, 3.0)

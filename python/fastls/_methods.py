@@ -70,7 +70,7 @@ class GD(Result):
         automatic momentum off. "auto" scales the columns and finds a stable step.
     momentum : float or "auto"
         A number from 0 to below 1 is the share of each step that carries into the next.
-        "auto" is the best one for each step in a full batch, and none with mini-batches.
+        "auto" is the best one for each iteration; mini-batches then also correct their noise.
     batch_size : int, optional
         Rows per step. An iteration is then a shuffled epoch, the automatic step decays, and `tol`
         defaults to 1e-3.

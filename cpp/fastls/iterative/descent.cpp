@@ -12,9 +12,11 @@ namespace {
 
 // The estimate of the curvature is from below.
 constexpr double curvature_margin = 1.05;
-// A mini-batch's step shrinks by this whenever noise has kept an epoch from lowering the loss.
-// It recovers slowly, or it would die out while a flat valley is still to be crossed.
+// With a given momentum, a mini-batch's step shrinks by this whenever noise has kept an epoch from lowering
+// the loss. It recovers slowly, or it would die out while a flat valley is still to be crossed.
 constexpr double step_decay = 0.6, step_recovery = 1.1;
+// An epoch's steps that add up to more than this gain little but noise.
+constexpr double max_epoch_reach = 100;
 // Momentum or noise can raise the loss for a while, but not by this much.
 constexpr double max_loss_growth = 1e8;
 
@@ -43,7 +45,7 @@ class Descent {
     if (settings_.step && *settings_.step * landscape_.curvature_bound() >= limit &&
         !(*settings_.step * landscape_.steepest_curvature() <= limit * (1 + 1e-12)))
       return diverged();
-    const double first_step = settings_.step ? *settings_.step : is_conjugate() ? 1 : stable_step();
+    const double first_step = choose_step();
     steps_.assign(targets_, first_step);
     landscape_.survey(position_, downhill_, losses_.data(), optimality_.data());
     for (const double loss : losses_) {
@@ -55,16 +57,17 @@ class Descent {
     const Index check_every = landscape_.size() * targets_ < 256 ? 256 : 1;
     for (Index iteration = 1; iteration <= options_.max_iter && note_progress(); ++iteration) {
       if ((iteration & (check_every - 1)) == 0) check_interrupt();
-      epochs_          ? epochs_->run(position_, velocity_, steps_.data())
-      : is_conjugate() ? take_best_steps()
-                       : take_steps();
+      is_conjugate() ? take_best_steps() : take_steps();
       landscape_.survey(position_, downhill_, losses_.data(), optimality_.data());
       for (Index t = 0; t < targets_; ++t) {
         if (!(losses_[t] <= max_loss_growth * (1 + first_losses[t]))) return diverged();
         if (settings_.step) continue;
-        if (epochs_)
+        if (epochs_ && is_conjugate()) {
+          steps_[t] *= double(iteration) / double(iteration + 1);
+        } else if (epochs_) {
           steps_[t] =
               std::min(steps_[t] * (losses_[t] < earlier_losses[t] ? step_recovery : step_decay), first_step);
+        }
         // Only a step that the estimate made too long can undo all progress.
         if (!epochs_ && losses_[t] > 2 * first_losses[t] + 1e-9 && losses_[t] > earlier_losses[t])
           steps_[t] /= 2;
@@ -78,6 +81,11 @@ class Descent {
   }
 
  private:
+  double choose_step() const {
+    if (!is_conjugate()) return settings_.step ? *settings_.step : stable_step();
+    return epochs_ ? std::min(stable_step(), max_epoch_reach / double(epochs_->batches())) : 1;
+  }
+
   double stable_step() const {
     const double curvature =
         curvature_margin * landscape_.steepest_curvature() + (epochs_ ? epochs_->row_curvature() : 0);
@@ -104,9 +112,15 @@ class Descent {
     return going;
   }
 
-  bool is_conjugate() const { return !settings_.step && !settings_.momentum && !epochs_; }
+  bool is_conjugate() const { return !settings_.step && !settings_.momentum; }
 
   void take_steps() {
+    if (epochs_) {
+      const Matrix moves = epochs_->run(position_, steps_.data());
+      for (Index t = 0; t < targets_; ++t)
+        add_multiple(position_.column(t), 1, moves.column(t), position_.rows);
+      return;
+    }
     const double momentum = settings_.momentum.value_or(0);
     for (Index t = 0; t < targets_; ++t) {
       const double step = steps_[t];
@@ -117,13 +131,15 @@ class Descent {
     }
   }
 
-  /// The momentum and the step that lower the loss most, which makes this conjugate gradients.
+  /// The momentum and the step that lower the loss most, which makes this conjugate gradients. An
+  /// epoch's move serves as the preconditioned slopes.
   void take_best_steps() {
     const Index size = landscape_.size();
+    const Matrix pushes =
+        epochs_ ? epochs_->run(position_, steps_.data(), downhill_) : Matrix::copy_of(downhill_);
     for (Index t = 0; t < targets_; ++t) {
-      double *push = pushes_.data(), *moves = velocity_.column(t);
-      std::copy_n(downhill_.column(t), size, push);
-      landscape_.precondition(push);
+      double *push = pushes.column(t), *moves = velocity_.column(t);
+      if (!epochs_) landscape_.precondition(push);
       const double momentum = curvatures_[t] > 0 ? dot(push, changes_.column(t), size) / curvatures_[t] : 0;
       for (Index j = 0; j < size; ++j) moves[j] = push[j] + momentum * moves[j];
     }
@@ -165,7 +181,7 @@ class Descent {
   Matrix changes_;  // Of `downhill_`, along `velocity_`.
   Vector losses_, optimality_, steps_;
   Vector curvatures_;  // Along `velocity_`.
-  Vector pushes_ = Vector(landscape_.size());
+
   Indices counts_;
   Array<Vector> histories_;
 };

@@ -1,4 +1,7 @@
 /// Passes of mini-batch gradient descent over shuffled rows.
+///
+/// An epoch finds its move from where it starts, in coordinates that the preconditioner makes round. Only
+/// the steps are serial: meanwhile, other threads gather the next rows and bring them to those coordinates.
 #pragma once
 
 #include <random>
@@ -13,18 +16,31 @@ class Epochs {
   Epochs(const Dataset& data, const Census& census, const Landscape& landscape,
          const DescentOptions& options);
 
+  Index batches() const { return ceil_div(rows_->rows, options_.batch_size); }
   /// The most that one row can add to the curvature of a batch.
   double row_curvature() const;
-  /// Takes a step for each batch. Each target has its own entry of `steps`, which may be 0.
-  void run(View position, View velocity, const double* steps);
+  /// Takes a step for each batch, and returns their sum. Each target has its own entry of `steps`.
+  ///
+  /// If the full `downhill` slopes at `position` are given, a batch tells only how the slopes have changed
+  /// since. Its noise then vanishes with the distance to the optimum (Johnson and Zhang's SVRG).
+  Matrix run(View position, const double* steps, View downhill = {});
 
  private:
-  /// X, the ones and the targets, with the leans put back.
-  View load(Index first, Index count) const;
-  /// Of some rows as `load` gives them, or of their transpose.
-  void add_slopes(View rows, View position);
-  void add_slopes_by_rows(View turned, View position);
-  void take_step(View position, View velocity, const double* steps, Index batch_rows);
+  /// Some rows, as they are or transposed, and their residuals where the epoch started.
+  struct Tile {
+    Matrix columns, turned, residuals;
+    Index count = 0;
+  };
+
+  Tile empty_tile() const;
+  /// The residuals are 0 if `position` is empty.
+  void load(Index first, View position, Tile& tile) const;
+  /// So few rows would leave most of a vector empty.
+  bool by_rows() const { return options_.batch_size < 2 * line_doubles; }
+  void step_by_rows(const Tile& tile, const double* steps);
+  void step_by_columns(const Tile& tile, bool is_last, const double* steps);
+  template <class Slopes>
+  void take_step(Index target, double step, Index batch_rows, const Slopes& slopes_at);
 
   const Landscape& landscape_;
   const DescentOptions& options_;
@@ -33,7 +49,12 @@ class Epochs {
   Census census_;
   std::unique_ptr<Design> rows_;
   std::mt19937_64 random_;
-  Matrix storage_, downhill_;
+  Index size_, tile_rows_;  // Vectors are padded to `size_`, so that no store is masked.
+  Array<Tile> tiles_;
+  Vector ridges_;
+  Matrix moves_, velocity_, slopes_;
+  Matrix pulls_;  // The part of the slopes that is the same for every batch.
+  Index in_batch_ = 0;
 };
 
 }  // namespace fastls

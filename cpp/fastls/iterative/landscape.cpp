@@ -63,6 +63,14 @@ void Landscape::half_precondition_transposed(double* vector) const {
   for (Index j = 0; j < size(); ++j) vector[j] *= roots_[j];
 }
 
+void Landscape::half_precondition_rows(View rows) const {
+  for (Index j = 0; j < size(); ++j) multiply(rows.column(j), roots_[j], rows.rows);
+  if (axis_.empty()) return;
+  const Matrix along = Matrix::zeros(rows.rows, 1);
+  add_product(along, -shortening_, rows, {axis_.data(), 1, 0});
+  for (Index j = 0; j < size(); ++j) add_multiple(rows.column(j), axis_[j], along.data, rows.rows);
+}
+
 Matrix Landscape::start() const {
   Matrix position = Matrix::zeros(size(), design.targets);
   for (Index t = 0; t < design.targets; ++t) {
