@@ -110,7 +110,7 @@ def test_leave_one_out_is_exact(rng, shape, intercept, awkward):
     residuals = np.array(
         [[y[row] - fit.predict(X)[row] for fit in each] for row, each in zip(rows, fits, strict=True)]
     )
-    each = search_ridge(X, y, l2, weights=weights, residuals=True, **options)["details"]
+    each = search_ridge(X, y, l2, "loo", weights=weights, residuals=True, **options)["details"]
     assert_allclose(each[:, rows, 0].T, residuals, atol=1e-7)
     assert_allclose(found.mse, (residuals**2).mean(axis=0), rtol=1e-7)
     assert_allclose(found.se, (residuals**2).std(axis=0, ddof=1) / np.sqrt(len(rows)), rtol=1e-6)

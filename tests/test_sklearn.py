@@ -253,3 +253,41 @@ def test_weights_are_routed_to_a_scorer_that_asks(rng, cv):
         for scoring in scorer, None:
             ours, theirs = pair("RidgeCV", {"cv": cv, "scoring": scoring})
             assert_same_model(ours.fit(X, y, weights), theirs.fit(X, y, weights), X)
+
+
+@pytest.mark.parametrize("shape", [(150, 40), (40, 150)])
+@pytest.mark.parametrize("alphas", [[0.1, 1], np.geomspace(0.01, 100, 30)])
+def test_leave_one_out_on_a_sparse_matrix_heeds_rows_of_weight_zero(rng, shape, alphas):
+    X = rng.random(shape) * (rng.random(shape) < 0.05)
+    y = X @ rng.standard_normal((shape[1], 2)) + rng.random((len(X), 2))
+    weights = rng.integers(3, size=len(X))
+    ours, theirs = (
+        kind(alphas, store_cv_results=True).fit(data, y, weights)
+        for kind, data in ((fastls.sklearn.RidgeCV, sparse.csr_array(X)), (linear_model.RidgeCV, X))
+    )
+    assert_allclose(ours.cv_results_, theirs.cv_results_, atol=1e-10)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(90, 30), (30, 90)])
+@pytest.mark.parametrize("parameters", [{}, {"alpha_per_target": True}, {"scoring": "r2"}])
+def test_ridge_cv_ends_with_the_fit_of_its_choice_for_unlike_targets(rng, shape, parameters):
+    X = rng.standard_normal(shape)
+    y = X @ rng.standard_normal((shape[1], 60)) + rng.standard_normal((len(X), 60)) * np.geomspace(1, 99, 60)
+    model = fastls.sklearn.RidgeCV(np.geomspace(0.1, 1e4, 20), **parameters).fit(X, y)
+    assert_allclose(model.coef_, linear_model.Ridge(model.alpha_).fit(X, y).coef_, atol=1e-9)
+
+
+@pytest.mark.parametrize("targets", [(), (1,), (3,)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_score_is_scikit_learns(rng, targets, weighted):
+    X, y = rng.random((30, 3)), rng.random((30, *targets))
+    weights = rng.integers(3, size=30) if weighted else None
+    model = fastls.sklearn.Ridge().fit(X, y)
+    for observed in y, y.tolist(), np.ones_like(y), (y * 200).astype(np.uint8):
+        expected = linear_model.Ridge.score(model, X, observed, weights)
+        assert model.score(X, observed, weights) == pytest.approx(expected, rel=1e-12)
+    with pytest.raises(ValueError, match="NaN"):
+        model.score(X, y * np.nan, weights)
+    with pytest.raises(ValueError, match="different number of output"):
+        model.score(X, rng.random((30, 2)), weights)

@@ -138,6 +138,21 @@ def test_a_pickle_is_plain_and_carries_its_format(model, data):
         model.__setstate__(model.__getstate__() | {"format": 99})
 
 
+class Formatted(fastls.sklearn.Ridge):
+    def __init__(self, alpha=1.0, format="csv"):
+        super().__init__(alpha)
+        self.format = format
+
+
+@pytest.mark.parametrize("value", ["json", 7, None])
+def test_a_subclass_keeps_a_parameter_named_format_in_new_pickles_and_old(value):
+    model = Formatted(format=value)
+    assert pickle.loads(pickle.dumps(model)).get_params() == model.get_params()
+    old = Formatted()
+    old.__setstate__(vars(model))
+    assert old.format == value
+
+
 def test_a_parameter_that_a_pickle_lacks_gets_its_default():
     state = fastls.sklearn.Ridge(2).__getstate__()
     del state["positive"]

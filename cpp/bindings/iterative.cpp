@@ -28,6 +28,7 @@ PathRequest request_from(const py::dict& settings) {
   }
   request.leave_one_out = settings.contains("loo"), request.keep_residuals = settings.contains("residuals");
   request.fit_best_only = settings.contains("best_only");
+  request.unscaled = settings.contains("unscaled");
   request.plan.partition = settings.contains("partition");
   if (settings.contains("contiguous")) request.plan.contiguous = settings["contiguous"].cast<Index>();
   for (const py::handle pair :

@@ -135,19 +135,34 @@ def cv(
 
 
 def search_ridge(
-    X: object, y: object, l2: Floats, *, intercept: bool, weights: object, residuals: bool, **options: object
+    X: object,
+    y: object,
+    l2: Floats,
+    folds: Any,
+    *,
+    intercept: bool,
+    weights: object,
+    residuals: bool = False,
+    **options: object,
 ) -> dict[str, Any]:
-    """Leave-one-out for RidgeCV, which needs few of the fits: the others have an optimality of NaN.
+    """RidgeCV's search, where each training set gets `l2` unscaled.
 
-    "details" has the axes (points, rows, targets) and holds the `residuals`, or else their weighted
-    mean squares in one row.
+    "details" has the axes (points, folds, targets), and holds the weighted mean squared errors. With "loo"
+    all rows count as one fold, unless each is to give its `residuals`. Then too, fits that are unlikely
+    to be chosen are left out, and have an optimality of NaN.
     """
-    source = as_source(X, y, weights, intercept, "raise", {"folds": "loo"})
-    request = as_request(source, None, l2, 0.0, DEFAULT_COUNT, options) | {"loo": True, "best_only": True}
-    if residuals:
-        request["residuals"] = True
+    source = as_source(X, y, weights, intercept, "raise", {"folds": folds})
+    request = as_request(source, None, l2, 0.0, DEFAULT_COUNT, options) | as_plan(
+        folds, source, X, y, weights
+    )
+    request |= {"unscaled": True, "best_only": True} | ({"residuals": True} if residuals else {})
     fields = run_request(source, request, False)
-    return fields | {"details": _details(fields)}
+    details = _details(fields)
+    if residuals and details.shape[1] < source.rows:
+        # A sparse design leaves out the rows of weight 0.
+        present, details = details, np.zeros((len(l2), source.rows, details.shape[2]))
+        details[:, np.asarray(weights) > 0] = present
+    return fields | {"details": details}
 
 
 def _details(fields: dict[str, Any]) -> Floats:

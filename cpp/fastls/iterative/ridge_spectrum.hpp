@@ -45,7 +45,7 @@ struct Span {
 };
 
 /// As many flops of matrix products as take the time of a decomposition.
-inline double spectrum_flops(double order) { return (10 * order + 4000) * square(order); }
+inline double spectrum_flops(double order) { return (7 * order + 2500) * square(order); }
 
 /// L'^-1, in order^3 / 3 flops.
 Matrix inverse_transposed(View lower);

@@ -8,6 +8,7 @@
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
+#include "fastls/factor/eigensystem.hpp"
 #include "fastls/factor/householder.hpp"
 #include "fastls/factor/pivoted_qr.hpp"
 #include "fastls/factor/svd.hpp"
@@ -45,9 +46,9 @@ double vanishing_penalty(const Objective& objective) {
 class TallSpectrum final : public RidgeSpectrum {
  public:
   /// One penalty needs only L. Lone rows need the small values of S to many digits.
-  enum class Form { alone, exact };
+  enum class Form { alone, band, exact };
 
-  TallSpectrum(const Objective& objective, double least, Form form)
+  TallSpectrum(const Objective& objective, double least, double most, Form form)
       : objective_(objective),
         design_(objective.design),
         least_(least),
@@ -71,7 +72,7 @@ class TallSpectrum final : public RidgeSpectrum {
     if (rank < features) least_reliable = least * max_band_ratio * 2;
     targets_ = Matrix::transpose_of(lower_.row_range(features, design_.targets));
     shares_.assign(rank, 0.0);
-    if (form != Form::alone) decompose(roots);
+    if (form != Form::alone) decompose(roots, most / least);
   }
 
   Matrix coefficients(const Array<RidgeFit>& fits) const override {
@@ -145,22 +146,37 @@ class TallSpectrum final : public RidgeSpectrum {
         chunks.reduce(summarise, [&](Array<ErrorSums>& into, const Array<ErrorSums>& from) {
           for (Index c = 0; c < columns; ++c) into[c] += from[c];
         });
-    return needs_exact ? TallSpectrum(objective_, least_, Form::exact).leave_one_out(l2, kept)
+    return needs_exact ? TallSpectrum(objective_, least_, l2[0], Form::exact).leave_one_out(l2, kept)
                        : std::move(sums);
   }
 
  private:
-  void decompose(const Vector& roots) {
+  void decompose(const Vector& roots, double ratio) {
     const Index rank = lower_.cols;
-    const Matrix scaled = inverse_transposed(lower_);
+    Matrix scaled = inverse_transposed(lower_), turn;
+    double largest = 0;
     for (Index j = 0; j < rank; ++j) {
       for (Index i = 0; i <= j; ++i) scaled(i, j) *= roots[order_[i]];
+      if (design_.norm[order_[j]] == 0) scaled(j, j) = 0;
+      largest = std::max(largest, squared_norm(scaled.column(j), j + 1));
     }
-    const Svd factors = svd(scaled);
-    for (Index k = 0; k < rank; ++k) shares_[k] = square(factors.values[k]);
+    // From its own eigenvalues, S^2 is good only to epsilon times the largest, which the ratio magnifies.
+    if (form_ == Form::band && largest * ratio <= std::sqrt(max_band_ratio)) {
+      Matrix squared = Matrix::zeros(rank, rank);
+      add_gram(squared, scaled), mirror(squared);
+      Eigensystem found = eigensystem(std::move(squared));
+      for (Index k = 0; k < rank; ++k) shares_[k] = std::max(found.values[k], 0.0);
+      turn = std::move(found.vectors);
+    } else {
+      const FactoredSvd found(std::move(scaled), false);
+      for (Index k = 0; k < rank; ++k) shares_[k] = square(found.values[k]);
+      turn = found.v.range(0, rank), form_ = Form::exact;
+    }
     const Matrix unturned = std::exchange(targets_, Matrix::zeros(rank, design_.targets));
-    add_dots(targets_, factors.v, unturned);
-    basis_ = in_columns(Matrix::transpose_of(factors.v));
+    parallel_ranges(rank, 48, 2 * square(rank) * design_.targets, [&](Index first, Index count) {
+      add_dots(targets_.row_range(first, count), turn.column_range(first, count), unturned);
+    });
+    basis_ = in_columns(Matrix::transpose_of(turn));
   }
 
   /// L'^-1 times each row, as a column in the design's order.
@@ -275,7 +291,7 @@ class TallSpectrum final : public RidgeSpectrum {
 
 std::unique_ptr<RidgeSpectrum> tall_spectrum(const Objective& objective, double least, double most) {
   using Form = TallSpectrum::Form;
-  return std::make_unique<TallSpectrum>(objective, least, least == most ? Form::alone : Form::exact);
+  return std::make_unique<TallSpectrum>(objective, least, most, least == most ? Form::alone : Form::band);
 }
 
 Span tall_span(const Objective& objective) {

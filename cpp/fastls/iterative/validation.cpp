@@ -40,10 +40,11 @@ Vector test_errors(const Design& test, Index target, const Array<Point>& points,
 /// One group's fits on all rows and on each training set, as the strengths come.
 class Validation {
  public:
-  Validation(const Folds& folds, const Options& options, TargetPath* results)
+  Validation(const Folds& folds, const PathRequest& request, Index group, TargetPath* results)
       : folds_(folds),
         whole_(*folds.whole()),
-        options_(options),
+        request_(request),
+        options_(request.options.for_member(0, group)),
         results_(results),
         latest_(folds.count() + 1) {
     for (Index t = 0; t < whole_.targets; ++t) {
@@ -55,17 +56,16 @@ class Validation {
 
   Index fits_per_point() const { return whole_.targets * (folds_.count() + 1); }
 
-  void extend(const Array<Strength>& strengths, const PathRequest& request, const Progress& progress,
-              Point& worst) {
-    const bool leave_one_out = request.leave_one_out;
+  void extend(const Array<Strength>& strengths, const Progress& progress, Point& worst) {
+    const bool leave_one_out = request_.leave_one_out;
     if (leave_one_out && whole_.nobs < 2)
       throw std::invalid_argument("folds=\"loo\" needs at least 2 rows in use.");
     const Index count = folds_.count();
     Errors errors;
     for (Matrix* part : {&errors.mean, &errors.spread, &errors.weighted})
       *part = Matrix(length(strengths), whole_.targets);
-    errors.fit_best_only = request.fit_best_only;
-    if (request.keep_residuals) errors.of_rows = Matrix(whole_.rows, length(strengths) * whole_.targets);
+    errors.fit_best_only = request_.fit_best_only;
+    if (request_.keep_residuals) errors.of_rows = Matrix(whole_.rows, length(strengths) * whole_.targets);
     Array<Matrix> by_fold(count);
     Array<Point> worst_by_fold(count);
     const double flops = double(fits_per_point()) * length(strengths) * (1e4 + 10 * square(whole_.features));
@@ -85,7 +85,7 @@ class Validation {
       details.reserve(details.size() + length(strengths) * errors.of_rows.rows);
       for (Index s = 0; s < length(strengths); ++s) {
         for (const Matrix& fold : by_fold) details.push_back(fold(s, t) * results_[t].error_unit);
-        if (leave_one_out && !request.keep_residuals)
+        if (leave_one_out && !request_.keep_residuals)
           details.push_back(errors.weighted(s, t) * results_[t].error_unit);
         for (Index i = 0; i < errors.of_rows.rows; ++i)
           details.push_back(errors.of_rows(i, s * whole_.targets + t) * units_[t]);
@@ -118,7 +118,8 @@ class Validation {
           "A fold leaves no rows to train on. Use folds that divide the rows in use.");
     const double share =
         training->total_weight / whole_.total_weight * (whole_.weight_scale / training->weight_scale);
-    for (Strength& strength : strengths) strength = {strength.l1 * share, strength.l2 * share};
+    for (Index s = 0; s < length(strengths) && !request_.unscaled; ++s)
+      strengths[s].l1 *= share, strengths[s].l2 *= share;
     const Fits fits = fit(*training, fold + 1, strengths, progress, nullptr);
     errors = Matrix(length(strengths), whole_.targets);
     for (Index t = 0; t < whole_.targets; ++t) {
@@ -146,6 +147,7 @@ class Validation {
 
   const Folds& folds_;
   const Design& whole_;
+  const PathRequest& request_;
   const Options options_;
   TargetPath* results_;
   Vector units_;
@@ -173,8 +175,7 @@ PathResult validate(const Array<std::unique_ptr<Folds>>& groups, const PathReque
   Index fits_per_point = 0;
   for (Index g = 0; g < length(groups); ++g) {
     fits_per_point +=
-        validations.emplace_back(*groups[g], request.options.for_member(0, g), result.targets.data() + g)
-            .fits_per_point();
+        validations.emplace_back(*groups[g], request, g, result.targets.data() + g).fits_per_point();
     if (request.strengths.empty()) grid.cover(*groups[g]->whole(), request.options);
   }
   Progress progress;
@@ -186,8 +187,7 @@ PathResult validate(const Array<std::unique_ptr<Folds>>& groups, const PathReque
     strengths.push_back(grid[point]);
   for (Index decade = 0; !strengths.empty(); ++decade) {
     result.strengths.insert(result.strengths.end(), strengths.begin(), strengths.end());
-    for (Validation& validation : validations)
-      validation.extend(strengths, request, progress, result.worst_in_folds);
+    for (Validation& validation : validations) validation.extend(strengths, progress, result.worst_in_folds);
     strengths.clear();
     const auto wants_more = [&](const TargetPath& path) { return wants_more_points(path.errors, grid); };
     if (!request.strengths.empty() || decade == max_extra_decades ||

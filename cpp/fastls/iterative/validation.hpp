@@ -13,6 +13,7 @@ struct PathRequest {
   Grid grid;
   FoldPlan plan;
   bool leave_one_out = false, keep_residuals = false, fit_best_only = false;
+  bool unscaled = false;  // Training sets get the whole strengths, and not their shares.
   /// Told how many more fits are done, and how many there are in all. May be called from any thread.
   std::function<void(Index, Index)> progress;
 };

@@ -9,7 +9,7 @@
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
-#include "fastls/factor/svd.hpp"
+#include "fastls/factor/eigensystem.hpp"
 #include "fastls/iterative/correlations.hpp"
 #include "fastls/iterative/ridge_spectrum.hpp"
 
@@ -20,8 +20,8 @@ namespace {
 constexpr double max_light_weight = 1e4;
 // Eigenvalues below this share of the largest are rounding.
 constexpr double kernel_noise = 1e-13;
-// The decomposition takes as long as some 30 inverted factors, but less memory than more of them.
-constexpr Index max_inversions = 12;
+// The decomposition takes as long as this many inverted factors.
+constexpr Index max_inversions = 7;
 
 struct Kernel {
   explicit Kernel(const Objective& objective) : weights(objective.design.features) {
@@ -193,8 +193,8 @@ class WideSpectrum final : public RidgeSpectrum {
   }
 
   void decompose() {
-    Svd factors = svd(kernel_.matrix);
-    bases_.push_back({std::move(factors.u), {}}), values_ = std::move(factors.values);
+    Eigensystem factors = eigensystem(std::move(kernel_.matrix));
+    bases_.push_back({std::move(factors.vectors), {}}), values_ = std::move(factors.values);
     if (const double floor = least_curvature * values_[0]; values_.back() < floor)
       least_reliable = floor / kernel_.unit_root / kernel_.unit_root;
   }
@@ -251,7 +251,7 @@ std::unique_ptr<RidgeSpectrum> wide_spectrum(const Objective& objective, const V
 Span wide_span(const Objective& objective) {
   Kernel kernel(objective);
   mirror(kernel.matrix);
-  const Vector values = singular_values(std::move(kernel.matrix));
+  const Vector values = eigenvalues(std::move(kernel.matrix));
   Span span{values[0], values[0]};
   for (const double value : values) {
     if (value > kernel_noise * values[0]) span.smallest = value;

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn import exceptions
 from sklearn.base import BaseEstimator
+from sklearn.metrics import r2_score
 from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,12 +20,15 @@ from .._methods import DEFAULT_TOL, ConvergenceWarning, warning_category
 from .._problem import Operand, explain_bad_value
 from .._result import check_format
 from .._sparse import any_option
-from ._inputs import Training, as_features, as_training
+from ._inputs import Training, as_features, as_targets, as_training
+from ._scores import mean_square, score_squares
 
 _NAN_ADVICE = "Remove such rows, or fill them in with sklearn.impute.SimpleImputer."
 # Rounding can keep `optimality` above anything less.
 _LEAST_TOL = 1e-13
 _SKLEARN_MAX_ITER, _OWN_MAX_ITER = 1_000, 10_000
+# Where a pickle keeps a subclass's attribute named "format".
+_OWN_FORMAT = "attribute format"
 
 
 class EstimatorConvergenceWarning(ConvergenceWarning, exceptions.ConvergenceWarning):  # type: ignore[misc]
@@ -49,6 +53,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             _reword(error, {"X": x.operand})
             raise
         return predictions.astype(x.dtype, copy=False) if coef.dtype == x.dtype else predictions
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the R^2 of the predictions, averaged over the targets."""
+        predictions = self.predict(X)
+        observed, weights = as_targets(self, X, y, sample_weight, len(predictions))
+        if len(observed) > 1 and observed.size == np.size(predictions):
+            residuals = np.subtract(observed, np.reshape(predictions, observed.shape), dtype=np.float64)
+            mse = mean_square(residuals.reshape(len(observed), -1), weights)
+            if mse.max() < np.inf:
+                return float(score_squares("r2", mse, observed, weights).sum()) / len(mse)
+        # It explains what is wrong.
+        return float(r2_score(observed, predictions, sample_weight=weights))
 
     @contextmanager
     def _fitting(self, X: Any, y: Any, sample_weight: Any) -> Iterator[Training]:
@@ -108,14 +124,21 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": self._format, **super().__getstate__()}
+        state = dict(super().__getstate__())
+        if "format" in state:
+            state[_OWN_FORMAT] = state.pop("format")
+        return {"format": self._format, **state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        values = dict(state)
-        check_format(self, values.pop("format"))
-        # scikit-learn may have gained parameters since.
         kind: type = type(self)
-        super().__setstate__(_defaults(kind) | values)
+        values, defaults = dict(state), _defaults(kind)
+        # In older pickles, a subclass's parameter took the place of the number.
+        if _OWN_FORMAT in values or "format" not in defaults:
+            check_format(self, values.pop("format"))
+        if _OWN_FORMAT in values:
+            values["format"] = values.pop(_OWN_FORMAT)
+        # scikit-learn may have gained parameters since.
+        super().__setstate__(defaults | values)
 
 
 @cache

@@ -70,13 +70,20 @@ def _precision(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
 
 
 def as_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
+    x = as_features(estimator, X, reset=True)
+    targets, weights = as_targets(estimator, X, y, sample_weight, x.operand.shape[0])
+    return Training(x, targets, weights, len(targets) if weights is None else float(weights.sum()))
+
+
+def as_targets(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, rows: int
+) -> tuple[Numbers, Floats | None]:
+    """Return y and the weights."""
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    x = as_features(estimator, X, reset=True)
-    rows = x.operand.shape[0]
     targets = _as_values("y", y, rows, X=X)
     if sample_weight is None:
-        return Training(x, targets, None, rows)
+        return targets, None
 
     if isinstance(sample_weight, Real):
         sample_weight = np.full(rows, sample_weight)
@@ -91,7 +98,7 @@ def as_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
         )
     if not weights.any():
         raise ValueError("Every sample_weight is zero. At least one weight must be non-zero.")
-    return Training(x, targets, weights, float(weights.sum()))
+    return targets, weights
 
 
 def as_alphas(name: str, value: Any, *, zero_allowed: bool) -> Floats:

@@ -1,7 +1,7 @@
 """Ridge regression, with the penalty chosen by cross-validation."""
 
 import inspect
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn import linear_model
@@ -19,6 +19,9 @@ from ._inputs import Training, as_alphas
 from ._ridge import Ridge, solve_ridge
 from ._routing import routed
 from ._scores import OF_SQUARES, check_size, is_usual, score_residuals, score_squares
+
+Search: TypeAlias = tuple[Floats, dict[str, Any]]
+"""Scores, and the fields of the fits on all rows if those are known."""
 
 
 class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
@@ -47,17 +50,19 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
             scoring = routed(self, "scorer", "score", data.weights, params)
             self.__dict__.pop("cv_results_", None)
             if self.cv is None:
-                coef, intercept = self._fit_by_rows(data, alphas, scoring)
+                scores, found = self._search_rows(data, alphas, scoring)
             else:
                 splitting = routed(self, "splitter", "split", data.weights, params)
-                self._choose(alphas, self._score_folds(X, y, data, alphas, scoring, splitting))
-                coef, intercept = self._refit(data)
+                scores, found = self._search_folds(X, y, data, alphas, scoring, splitting)
+            best = self._choose(alphas, scores)
+            chosen = best, ..., np.arange(data.y.shape[1]) if data.y.ndim > 1 else 0
+            if found and not np.isnan(found["optimality"][chosen]).any():
+                coef, intercept = found["coef"][chosen].T, found["intercept"][chosen]
+            else:
+                fit = solve_ridge(data, self.alpha_, self._options(data))
+                coef, intercept = fit.coef, fit.intercept
         self._adopt(coef, intercept, data)
         return self
-
-    def _refit(self, data: Training) -> tuple[Numbers, Any]:
-        fit = solve_ridge(data, self.alpha_, self._options(data))
-        return fit.coef, fit.intercept
 
     def _choose(self, alphas: Floats, scores: Floats) -> Any:
         """`scores` has a row for each alpha, and a column for each target or one for all."""
@@ -68,23 +73,22 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
         self.best_score_ = np.fmax.reduce(scores)
         return best
 
-    def _fit_by_rows(self, data: Training, alphas: Floats, scoring: dict[str, Any]) -> tuple[Numbers, Any]:
+    def _search_rows(self, data: Training, alphas: Floats, scoring: dict[str, Any]) -> Search:
         rows, name = len(data.y), self.scoring or "neg_mean_squared_error"
         if rows == 1:
             raise ValueError("Leave-one-out needs at least 2 rows, but X has n_samples=1. Use Ridge.")
-        weighted = data.weights is None or self.scoring is None or scoring.keys() == {"sample_weight"}
-        by_sums = name in OF_SQUARES and weighted and not self.store_cv_results
-        found = search_ridge(data.x.values, data.y, alphas, residuals=not by_sums, **self._options(data))
+        by_sums = (
+            self.scoring is None or _needs_only_squares(name, scoring, data)
+        ) and not self.store_cv_results
+        found = search_ridge(
+            data.x.values, data.y, alphas, "loo", residuals=not by_sums, **self._options(data)
+        )
         if by_sums:
             scores = score_squares(name, found["details"][:, 0], data.y, data.weights)
         else:
             scores = self._score_rows(data, found["details"].swapaxes(0, 1), name, scoring)
         # scikit-learn divides the weighted squares by the rows here, and by the weight in its scorers.
-        best = self._choose(alphas, scores * (data.total_weight / rows) if self.scoring is None else scores)
-        chosen = best, ..., np.arange(found["coef"].shape[2]) if data.y.ndim > 1 else 0
-        if np.isnan(found["optimality"][chosen]).any():
-            return self._refit(data)
-        return found["coef"][chosen].T, found["intercept"][chosen]
+        return scores * (data.total_weight / rows) if self.scoring is None else scores, found
 
     def _score_rows(self, data: Training, residuals: Floats, name: Any, scoring: dict[str, Any]) -> Floats:
         """`residuals` has the axes (rows, alphas, targets)."""
@@ -109,7 +113,7 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
             results = residuals**2 if data.weights is None else residuals**2 * data.weights[:, None, None]
         return np.ascontiguousarray(results.swapaxes(1, 2), data.x.dtype).reshape(*data.y.shape, -1)
 
-    def _score_folds(
+    def _search_folds(
         self,
         X: Any,
         y: Any,
@@ -117,7 +121,7 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
         alphas: Floats,
         scoring: dict[str, Any],
         splitting: dict[str, Any],
-    ) -> Floats:
+    ) -> Search:
         """The splitter and the scorer get X and y as the user gave them, as in a grid search."""
         for flag in "store_cv_results", "alpha_per_target":
             if getattr(self, flag):
@@ -127,11 +131,23 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
         (values,) = indexable(data.x.values)
         if scoring and not _takes_weights(name):
             scoring.pop("sample_weight", None)
+        positions = np.arange(rows)
+        splits = [
+            (positions[train], positions[test]) for train, test in check_cv(self.cv).split(X, y, **splitting)
+        ]
+        splits = [split for split in splits if data.weights is None or data.weights[split[1]].any()]
+        if not splits:
+            raise ValueError("cv gave no test rows that have weight. A generator can be used only once.")
+        if _needs_only_squares(name, scoring, data) and min(len(test) for _, test in splits) > 1:
+            found = search_ridge(values, data.y, alphas, splits, **self._options(data))
+            by_fold = [
+                score_squares(name, mse, data.y[test], _of_rows(data.weights, test, rows)).mean(axis=1)
+                for (_, test), mse in zip(splits, found["details"].swapaxes(0, 1), strict=True)
+            ]
+            return np.mean(by_fold, axis=0)[:, None], found
+
         scores = []
-        for split in check_cv(self.cv).split(X, y, **splitting):
-            train, test = (np.arange(rows)[chosen] for chosen in split)
-            if data.weights is not None and not data.weights[test].any():
-                continue
+        for train, test in splits:
             # Weights of 0 leave the other rows out, with no copy of X.
             times = np.bincount(train, minlength=rows)
             weights = times if data.weights is None else times * data.weights
@@ -140,15 +156,14 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
             if is_usual(name, scoring, len(test)):
                 observed = data.y[test]
                 residuals = _residuals(fits, _safe_indexing(values, test), observed)
-                found = score_residuals(name, residuals, observed, held_out.get("sample_weight"))
-                scores.append(found.mean(axis=1))
+                scores.append(
+                    score_residuals(name, residuals, observed, held_out.get("sample_weight")).mean(axis=1)
+                )
             else:
                 scorer, tested = get_scorer(name), (_safe_indexing(X, test), _safe_indexing(y, test))
                 models = (self._as_ridge(*each, data) for each in zip(fits, alphas, strict=True))
                 scores.append([scorer(model, *tested, **held_out) for model in models])
-        if not scores:
-            raise ValueError("cv gave no test rows that have weight. A generator can be used only once.")
-        return np.asarray(np.mean(scores, axis=0)[:, None])
+        return np.mean(scores, axis=0)[:, None], {}
 
     def _as_ridge(self, fit: Fit, alpha: float, data: Training) -> Ridge:
         model = Ridge(alpha, fit_intercept=self.fit_intercept)
@@ -165,6 +180,11 @@ class Echo(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return predictions
 
 
+def _needs_only_squares(name: Any, scoring: dict[str, Any], data: Training) -> bool:
+    """Whether a score follows from the mean squared error, weighted as the fit is."""
+    return name in OF_SQUARES and list(scoring) == ([] if data.weights is None else ["sample_weight"])
+
+
 def _residuals(fits: Path, X: Any, y: Numbers) -> Floats:
     """Of shape (rows, penalties, targets), from one pass over X."""
     coef = fits.coef.swapaxes(0, 1)
@@ -173,7 +193,9 @@ def _residuals(fits: Path, X: Any, y: Numbers) -> Floats:
 
 
 def _of_rows(value: Any, chosen: Any, rows: int) -> Any:
-    return _safe_indexing(value, chosen) if np.shape(value)[:1] == (rows,) else value
+    if np.shape(value)[:1] != (rows,):
+        return value
+    return value[chosen] if type(value) is np.ndarray else _safe_indexing(value, chosen)
 
 
 def _takes_weights(scoring: Any) -> bool:

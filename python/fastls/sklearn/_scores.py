@@ -30,19 +30,26 @@ def score_residuals(scoring: str, residuals: Floats, y: Numbers, weights: Floats
     """From the axes (rows, penalties, targets) to the last two."""
     if scoring == _ABSOLUTE:
         return -_mean(np.abs(residuals), weights)
-    return score_squares(scoring, _mean(residuals**2, weights), y, weights)
+    return score_squares(scoring, mean_square(residuals, weights), y, weights)
 
 
 def score_squares(scoring: str, mse: Floats, y: Numbers, weights: Floats | None) -> Floats:
     """`mse` has the axes (penalties, targets), and so has the result."""
     if scoring != "r2":
         return -mse if scoring == "neg_mean_squared_error" else -np.sqrt(mse)
-    columns = y.reshape(len(y), -1).astype(np.float64, copy=False)
+    columns = y.reshape(len(y), -1)
     # The shift leaves a constant target no variance from rounding.
-    columns = columns - columns[0 if weights is None else weights.argmax()]
-    variance = _mean((columns - _mean(columns, weights)) ** 2, weights)
+    centred = np.subtract(columns, columns[0 if weights is None else weights.argmax()], dtype=np.float64)
+    centred -= _mean(centred, weights)
+    variance = mean_square(centred, weights)
     with np.errstate(all="ignore"):
         return np.where(variance > 0, 1 - mse / variance, mse == 0)
+
+
+def mean_square(values: Floats, weights: Floats | None) -> Floats:
+    if weights is None:
+        return np.asarray(np.einsum("i...,i...->...", values, values) / len(values))
+    return _mean(values**2, weights)
 
 
 def _mean(values: Floats, weights: Floats | None) -> Floats:
