@@ -99,21 +99,26 @@ class GramSubproblem final : public Subproblem {
   void finish(double goal, bool exact, Tally& tally) override {
     if (tally.spent() || (!exact && optimality() <= goal)) return;
     free_all_between_kinks();
-    double best = infinity;
+    double reached = optimality(), best = infinity;
     for (Index round = 0, stalls = 0; stalls < 3 && !tally.spent(); ++round) {
       if (round == max_stale_rounds && face_.is_stale(penalties.data()))
         face_.wear_out(), free_all_between_kinks();
       // After a change of penalty, most violations vanish once the free coefficients have followed it.
-      const bool changed = take_newton_steps(round > 0 || face_.size() == 0, goal);
-      const double reached = optimality();
-      tally.record(reached);
+      const Vector start = u;
+      const double blur = 16 * std::max(noise(), reached);
+      const bool changed = take_newton_steps(start, round > 0 || face_.size() == 0, goal);
+      // A forced pivot can send the coefficients so far that their rounding hides more than was gained.
+      const bool astray = !(noise() <= blur);
+      if (astray) u = start, refresh(), face_.clear();
+      tally.record(reached = optimality());
+      if (astray) break;
       const bool inexact = round == 0 || (changed && reached > std::max(goal / 64, noise()));
       if (inexact && face_.is_stale(penalties.data())) continue;
       if (reached <= goal || !(reached < infinity)) break;
       stalls = reached < best / 2 || (changed && reached > 16 * noise()) ? 0 : stalls + 1;
       best = std::min(best, reached);
     }
-    if (exact && !tally.spent() && is_doubtful()) {
+    if (exact && (!tally.spent() || optimality() <= goal) && is_doubtful()) {
       refine_on_rows(*this, goal);
       tally.amend(optimality());
     }
@@ -191,7 +196,7 @@ class GramSubproblem final : public Subproblem {
   }
 
   /// Returns whether the free coefficients are now others.
-  bool take_newton_steps(bool with_violators, double goal) {
+  bool take_newton_steps(const Vector& start, bool with_violators, double goal) {
     const Indices before = face_.members();
     if (with_violators) free_violators(goal);
     Vector solved(face_.size());
@@ -207,7 +212,6 @@ class GramSubproblem final : public Subproblem {
       const double needed = with_violators ? std::max(goal / 256, noise()) / optimality() : 1;
       face_.correct(solved, penalties.data(), std::min(needed, rough_share));
     }
-    const Vector start = u;
     face_.descend(std::move(solved), std::move(segments), u.data(), snap(goal));
     refresh();
     bool changed = before != face_.members();
@@ -218,11 +222,10 @@ class GramSubproblem final : public Subproblem {
   bool is_doubtful() const {
     double squares = objective.target_squares(), terms = squares;
     Index between = 0;
-    const double least_gain = 256 * noise();
+    const double least_gain = harmless_gain();
     for (Index i = 0; i < size(); ++i) {
       squares -= u[i] * (linear(i) + products[i]), terms += square(u[i]);
       between += is_between_kinks(i);
-      // A gain within the tolerance still matters if its column is nearly dependent.
       if (!is_between_kinks(i) && gain(i) > least_gain) return true;
     }
     return squares < doubtful_squares * terms || between > face_.size() ||

@@ -2,23 +2,50 @@
 
 #include <cstdlib>
 
+#include "fastls/iterative/forecast.hpp"
 #include "fastls/iterative/row_design.hpp"
 #include "fastls/iterative/summary_design.hpp"
 #include "fastls/solve/solve.hpp"
 
 namespace fastls {
 
+namespace {
+
+/// A Gram of this many columns takes as long as the few passes of a sparse fit.
+Index columns_per_sparse_fit(const Dataset& data) {
+  const bool by_columns =
+      data.rows.list == nullptr && std::abs(data.x.column(0).stride) <= Index(sizeof(double));
+  return by_columns ? 100 : 180;
+}
+
+}  // namespace
+
 bool gram_pays(const Dataset& data, const Options& options, Index points, Index paths) {
-  // A Gram of this many columns takes as long as the few passes of a sparse fit, or the many of a path.
-  constexpr Index always = 48, for_one_by_columns = 320, for_one_by_rows = 512, for_path = 1500;
+  constexpr Index always = 48, for_path = 1500;
   const Index features = data.x.cols, fits = points * data.y.cols;
   if (features <= always) return true;
   if (features > data.rows.count) return false;
   if (options.l1 == 0) return true;
-  const Column first = data.x.column(0);
-  const bool by_columns = data.rows.list == nullptr && std::abs(first.stride) <= Index(sizeof(double));
-  const Index for_one = by_columns ? for_one_by_columns : for_one_by_rows;
-  return features <= std::min(for_one * fits, for_path * data.y.cols) * paths;
+  // Twice, since the fit may not be sparse.
+  return features <= std::min(2 * columns_per_sparse_fit(data) * fits, for_path * data.y.cols) * paths;
+}
+
+std::unique_ptr<Design> design_for_one_fit(const Dataset& data, const Census& census,
+                                           const Options& options) {
+  // Past this, even a dense fit can do better than a Gram, and the sample's own takes too long.
+  constexpr Index max_forecast = 400;
+  const Index features = data.x.cols;
+  const auto gram_is_slower = [&](Index set) {
+    return 2 * set * set + columns_per_sparse_fit(data) * features < features * features;
+  };
+  const bool in_doubt =
+      options.l1 > 0 && data.y.cols == 1 && 0 < features && features <= max_forecast && gram_is_slower(32);
+  if (!in_doubt || 8 * forecast_rows(data) > data.rows.count)
+    return dense_design(data, census, gram_pays(data, options));
+  Indices likely = forecast_support(data, census, options);
+  std::unique_ptr<Design> design = dense_design(data, census, !gram_is_slower(length(likely)));
+  design->likely = std::move(likely);
+  return design;
 }
 
 std::unique_ptr<Design> dense_design(const Correlations& correlations, bool intercept,

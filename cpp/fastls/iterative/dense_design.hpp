@@ -14,6 +14,8 @@ bool gram_pays(const Dataset& data, const Options& options, Index points = 1, In
 /// A Gram design's rows are a triangle's, unless it is made `with_rows`.
 std::unique_ptr<Design> dense_design(const Dataset& data, const Census& census, bool by_gram,
                                      bool with_rows = false);
+/// Whichever of those suits a single penalty.
+std::unique_ptr<Design> design_for_one_fit(const Dataset& data, const Census& census, const Options& options);
 /// From correlations that are known. `data` is called only if its rows are needed after all.
 std::unique_ptr<Design> dense_design(const Correlations& correlations, bool intercept,
                                      std::function<Dataset()> data);

@@ -76,6 +76,8 @@ class Design {
   Matrix correlations;  // X'y.
   Matrix gram;          // X'X with both triangles, where that is cheap. Otherwise empty.
 
+  Indices likely;  // If not empty, the columns for a working set to start with.
+
   /// Where the data is at hand: `solve` on the same rows.
   std::function<Solution(const Options&)> solve_directly;
 };

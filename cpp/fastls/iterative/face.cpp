@@ -131,7 +131,7 @@ void Face::retain(const Array<char>& kept, const Penalty* penalties) {
       rotations = infinity;
     }
   }
-  if (rotations > budget) members_.clear(), ridges_.clear();
+  if (rotations > budget) clear();
   worn_ = false;
   for (Index i = size() - 1; i >= 0 && rotations > 0; --i) {
     if (!kept[members_[i]]) remove(i);
@@ -167,9 +167,7 @@ void Face::descend(Vector solved, Array<Segment> segments, double* u, double noi
     if (size() > 64) check_interrupt();
     step.assign(solved.begin(), solved.begin() + size());
     solve_lower_transposed(lower(), step.data());
-    const auto room = [&](Index i) {
-      return (step[i] > 0 ? segments[i].high : segments[i].low) - u[members_[i]];
-    };
+    const auto room = [&](Index i) { return segments[i].end(step[i]) - u[members_[i]]; };
     double share = 1;
     for (Index i = 0; i < size(); ++i) {
       if (std::abs(room(i)) < share * std::abs(step[i])) share = std::abs(room(i) / step[i]);
@@ -181,7 +179,7 @@ void Face::descend(Vector solved, Array<Segment> segments, double* u, double noi
       const double near = noise / (1 + ridges_[i]), behind = step[i] > 0 ? segments[i].low : segments[i].high;
       double& value = u[members_[i]];
       if (step[i] != 0 && left <= near) {
-        value = step[i] > 0 ? segments[i].high : segments[i].low;
+        value = segments[i].end(step[i]);
       } else if (value += move; share == 1 && std::abs(value - behind) <= near) {
         value = behind;
       } else {

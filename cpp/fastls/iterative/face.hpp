@@ -9,6 +9,8 @@ namespace fastls {
 struct Segment {
   /// `direction` decides the side where u is 0.
   Segment(const Penalty& penalty, double u, double direction);
+  double end(double direction) const { return direction > 0 ? high : low; }
+
   double low, high, slope;
 };
 
@@ -28,6 +30,7 @@ class Face {
   /// all do and `insist` is set, the first is taken as nearly independent: the next step then runs
   /// along the direction that leaves the fit as it is, until some coefficient meets a kink.
   void add(const Indices& newcomers, View gram, const Penalty* penalties, bool insist);
+  void clear() { members_.clear(), ridges_.clear(); }
   /// Takes a factor that was found in another way.
   void adopt(Indices members, View lower);
   /// Rotates the factor back into a triangle, and with it `solved`, L^-1 of some vector, if not null.

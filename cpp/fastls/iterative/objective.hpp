@@ -45,13 +45,14 @@ class Objective {
     double threshold, root_ridge;
   };
   Level level(Strength strength) const;
+  double threshold(Index column, Level level) const {
+    return std::min(level.threshold * shares_[column], overwhelming);
+  }
   Penalty penalty(Index column, Level level) const {
-    // Past these, a coefficient is 0 to working precision, and products would overflow.
-    constexpr double max_threshold = 1e100, max_root_ridge = 1e100;
     const double root = level.root_ridge * root_shares_[column];
-    Penalty result{std::min(level.threshold * shares_[column], max_threshold), root * root};
+    Penalty result{threshold(column, level), root * root};
     if (!lower_.empty()) result.lower = lower_[column], result.upper = upper_[column];
-    if (root > max_root_ridge) result = {0, 0, result.clamp(0), result.clamp(0)};
+    if (root > overwhelming) result = {0, 0, result.clamp(0), result.clamp(0)};
     return result;
   }
   /// The l1 at which a column's threshold is `threshold`; 0 if it is not penalised.
@@ -67,6 +68,7 @@ class Objective {
   Sparse from_user(const Sparse& coef) const;
   Point to_user(const Sparse& u, double squares) const;
 
+  Matrix residuals(const Array<const Sparse*>& sets) const;
   /// In one pass, or none if the design has a Gram. Columns' `products` are optional.
   Evaluation evaluate(const Array<const Sparse*>& sets, bool with_products = true) const;
   /// Of the residual, given its `products` with the columns of u's support. Reads the rows if that cancels.
@@ -79,7 +81,10 @@ class Objective {
   double unit;  // What the target was divided by.
 
  private:
-  Matrix residuals(const Array<const Sparse*>& sets) const;
+  // Past this threshold or root of a ridge, a coefficient is 0 to working precision, and products would
+  // overflow.
+  static constexpr double overwhelming = 1e100;
+
   double user_bound(Index column, double value) const;
 
   Vector shares_, root_shares_, lower_, upper_;

@@ -30,8 +30,7 @@ class Refinement {
       if (is_free(i, start[i])) members.push_back(i);
     }
     for (Index i = 0; i < problem_.size(); ++i) {
-      if (!is_free(i, start[i]) && problem_.gain(i) > least_gain && design_.norm[problem_.columns[i]] > 0)
-        members.push_back(i);
+      if (is_newcomer(i, least_gain)) members.push_back(i);
     }
     Face face;
     Vector solved = factor(std::move(members), face);
@@ -47,8 +46,9 @@ class Refinement {
     for (const Index i : face.members()) largest_ridge = std::max(largest_ridge, problem_.penalties[i].ridge);
     face.descend(std::move(solved), std::move(segments), problem_.u.data(), snap / (1 + largest_ridge));
     measure();
+
     for (Index i = 0; i < problem_.size(); ++i) {
-      if (is_free(i, start[i]) != is_free(i, problem_.u[i])) return true;
+      if (start[i] != problem_.u[i] && !(is_free(i, start[i]) && is_free(i, problem_.u[i]))) return true;
     }
     return false;
   }
@@ -63,27 +63,71 @@ class Refinement {
     return squared_norm(residual_.data, design_.rows) <= square(4 * problem_.noise());
   }
 
+  /// A free coefficient can be one if it was left out of a step as dependent.
   bool has_violators(double least_gain) const {
+    const double harmless = problem_.harmless_gain();
     for (Index i = 0; i < problem_.size(); ++i) {
-      if (!is_free(i, problem_.u[i]) && problem_.gain(i) > least_gain &&
-          design_.norm[problem_.columns[i]] > 0)
-        return true;
+      if (is_newcomer(i, least_gain) || problem_.gain(i) > harmless) return true;
     }
     return false;
   }
 
  private:
+  bool is_newcomer(Index i, double least_gain) const {
+    return !is_free(i, problem_.u[i]) && problem_.gain(i) > least_gain &&
+           design_.norm[problem_.columns[i]] > 0;
+  }
   bool is_free(Index i, double u) const { return u != 0 && !problem_.penalties[i].at_kink(u); }
 
   Segment segment_of(Index i) const { return {problem_.penalties[i], problem_.u[i], problem_.products[i]}; }
 
   /// Of the leading members that are `chosen`. Returns how many of them are left.
   template <class Chosen>
-  static Index drop_dependent(Face& face, Vector& solved, const Chosen& chosen) {
+  Index drop_dependent(Face& face, Vector& solved, const Chosen& chosen) {
     Index j = 0;
-    while (j < face.size() && chosen(face.members()[j]))
-      std::abs(face.lower()(j, j)) > dependent_pivot ? void(++j) : face.remove(j, solved.data());
+    while (j < face.size() && chosen(face.members()[j])) {
+      if (std::abs(face.lower()(j, j)) > dependent_pivot) {
+        ++j;
+        continue;
+      }
+      const Index leaver = slide(face, j);
+      face.remove(leaver, solved.data());
+      j -= leaver < j;
+    }
     return j;
+  }
+
+  /// The member at `last` depends on those before it, so they can move together and leave the fit as it is.
+  /// If that lowers the penalty they do, until one meets a kink. Returns its position, or else `last`.
+  Index slide(const Face& face, Index last) {
+    const View lower = face.lower();
+    const Indices& members = face.members();
+    Vector step(last + 1, 1.0);
+    for (Index j = 0; j < last; ++j) step[j] = -lower(last, j);
+    solve_lower_transposed(lower.block(0, 0, last, last), step.data());
+    double slope = 0, steepest = 0, weakest = 1;
+    for (Index j = 0; j <= last; ++j) {
+      const double own = segment_of(members[j]).slope;
+      slope += own * step[j], steepest = std::max(steepest, std::abs(own));
+      if (j < last) weakest = std::min(weakest, std::abs(lower(j, j)));
+    }
+    const double rounding = 64 * epsilon / weakest * std::sqrt(squared_norm(step.data(), last + 1));
+    if (!(std::abs(slope) > rounding * steepest)) return last;
+    multiply(step.data(), slope > 0 ? -1 : 1, last + 1);
+    Index blocker = last;
+    double distance = infinity;
+    for (Index j = last; j >= 0; --j) {
+      const double room = segment_of(members[j]).end(step[j]) - problem_.u[members[j]];
+      if (std::abs(room) < distance * std::abs(step[j]) && std::abs(step[j]) > rounding)
+        distance = std::abs(room / step[j]), blocker = j;
+    }
+    for (Index j = 0; j <= last && distance < infinity; ++j) {
+      const Segment segment = segment_of(members[j]);
+      double& value = problem_.u[members[j]];
+      value = j == blocker ? segment.end(step[j])
+                           : std::clamp(value + distance * step[j], segment.low, segment.high);
+    }
+    return blocker;
   }
 
   /// The factor's last rows give each newcomer's gain once the `free` coefficients have settled. Unlike a
@@ -98,8 +142,7 @@ class Refinement {
     for (Index j = face.size() - 1; j >= free; --j) {
       const Index i = face.members()[j];
       const Segment segment = segment_of(i);
-      if (problem_.u[i] == (pulls[j] > segment.slope ? segment.high : segment.low))
-        face.remove(j, solved.data());
+      if (problem_.u[i] == segment.end(pulls[j] - segment.slope)) face.remove(j, solved.data());
     }
   }
 

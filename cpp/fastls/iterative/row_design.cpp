@@ -64,9 +64,7 @@ class RowDesign final : public Design {
     for (Index j = 0; j < ones(); ++j) {
       double& scale = coordinates.scale[j + 1];
       const double size = norm[j] > 0 ? norm[j] : std::abs(mean[j]);
-      scale = size == 0 || (size > 1e-30 && size < 1e30)
-                  ? 1
-                  : std::ldexp(1.0, -std::max(std::ilogb(size), -1022));
+      scale = scale_for_size(size);
       coordinates.shift[j + 1] = intercept ? mean[j] * scale : 0;
       units_[j] = reciprocal_or_0(norm[j] * scale);
     }

@@ -1,6 +1,8 @@
 set(sources
   active_set.cpp
   admm.cpp
+  coarse_rows.cpp
+  column_set.cpp
   correlations.cpp
   dense_design.cpp
   descent.cpp
@@ -9,12 +11,14 @@ set(sources
   epochs.cpp
   face.cpp
   folds.cpp
+  forecast.cpp
   grid.cpp
   held_columns.cpp
   landscape.cpp
   objective.cpp
   path.cpp
   penalised.cpp
+  proximal_passes.cpp
   refine_on_rows.cpp
   ridge_path.cpp
   ridge_spectrum.cpp

@@ -18,6 +18,15 @@ double Subproblem::optimality() const {
 
 double Subproblem::noise() const { return 4 * epsilon * std::sqrt(1 + squared_norm(u.data(), size())); }
 
+double Subproblem::distance_from(const Vector& earlier_u, const Vector& earlier_products) const {
+  double squares = 0;
+  const double error = harmless_gain();
+  for (Index i = 0; i < size(); ++i)
+    squares +=
+        (u[i] - earlier_u[i]) * (earlier_products[i] - products[i]) + std::abs(u[i] - earlier_u[i]) * error;
+  return std::sqrt(squares);
+}
+
 Sparse Subproblem::coefficients() const {
   Sparse found;
   found.support.reserve(size()), found.values.reserve(size());

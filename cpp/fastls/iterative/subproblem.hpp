@@ -48,6 +48,10 @@ class Subproblem {
   double optimality() const;
   /// How far rounding can put a product off.
   double noise() const;
+  /// A larger gain matters even within the tolerance, since its column may be nearly dependent.
+  double harmless_gain() const { return 256 * noise(); }
+  /// A bound on how far the residual has moved since the same columns had these values.
+  double distance_from(const Vector& earlier_u, const Vector& earlier_products) const;
   /// A coefficient this close to a kink is put there, so that zeros are exact. It costs as much optimality.
   double snap(double goal) const { return std::max(noise(), std::min(goal, 1e-10) / 256); }
   /// The coefficients by their columns in the design.

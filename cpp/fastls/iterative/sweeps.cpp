@@ -86,7 +86,7 @@ class SweepingSubproblem final : public Subproblem {
     // Along a null vector the step has no bound, and only its first kink shows how far to go.
     double first_kink = 1;
     for (Index j = 0; j < length(step); ++j) {
-      const double room = (step[j] > 0 ? segments[j].high : segments[j].low) - u[places[j]];
+      const double room = segments[j].end(step[j]) - u[places[j]];
       if (step[j] != 0) first_kink = std::min(first_kink, room / step[j] * (1 + 1e-9));
     }
     for (const double share : {1.0, 0x1p-2, 0x1p-4, 0x1p-6, 0x1p-8, 0x1p-10, 0x1p-12, first_kink}) {

@@ -1,0 +1,148 @@
+#include "fastls/iterative/column_set.hpp"
+
+#include "fastls/core/parallel.hpp"
+#include "fastls/iterative/held_columns.hpp"
+
+namespace fastls {
+namespace {
+
+// The set has room for this many columns beside the support, or for as many again.
+constexpr Index min_spare = 64;
+// A column within this share of its threshold is likely to cross it.
+constexpr double margin = 0.1;
+
+}  // namespace
+
+ColumnSet::ColumnSet(const Objective& objective, bool single)
+    : objective_(objective),
+      design_(objective.design),
+      single_(single),
+      problem_(gram_subproblem(objective)) {
+  if (!design_.has_gram()) place_.assign(design_.features, -1), forget_promises();
+}
+
+void ColumnSet::set_penalties(Objective::Level level) {
+  for (Index i = 0; i < problem_->size(); ++i)
+    problem_->penalties[i] = objective_.penalty(problem_->columns[i], level);
+}
+
+void ColumnSet::spread(const Sparse& u) {
+  std::fill(problem_->u.begin(), problem_->u.end(), 0.0);
+  for (Index i = 0; i < length(u.support); ++i)
+    problem_->u[place_.empty() ? u.support[i] : place_[u.support[i]]] = u.values[i];
+}
+
+Outsiders ColumnSet::survey(Objective::Level level, const double* products) {
+  constexpr Index step = 1024;
+  const double least = objective_.options.tol / 2;
+  Array<Outsiders> parts(ceil_div(design_.features, step));
+  parallel_ranges(design_.features, step, 64.0 * design_.features, [&](Index first, Index count) {
+    Outsiders found;
+    for (Index j = first; j < first + count; ++j) {
+      if (std::abs(products[j]) < (1 - margin) * objective_.threshold(j, level)) continue;
+      const Penalty penalty = objective_.penalty(j, level);
+      const double gain = penalty.gain(0, products[j]);
+      if (gain > -margin * penalty.threshold) promise_[j] = std::max(promise_[j], gain);
+      if (place_[j] < 0) found.count += gain > least, found.violation = worse(found.violation, gain);
+    }
+    parts[first / step] = found;
+  });
+  Outsiders all;
+  for (const Outsiders& part : parts) all = {all.count + part.count, worse(all.violation, part.violation)};
+  return all;
+}
+
+void ColumnSet::forget_promises() { promise_.assign(design_.features, -infinity); }
+
+Indices ColumnSet::doubtful(Objective::Level level, const double* products, double drift, Index limit) const {
+  Indices found;
+  for (Index j = 0; j < design_.features && length(found) <= limit; ++j) {
+    if (std::abs(products[j]) + drift < objective_.threshold(j, level)) continue;
+    if (place_[j] < 0 && design_.norm[j] > 0 && !(objective_.penalty(j, level).gain(0, products[j]) < -drift))
+      found.push_back(j);
+  }
+  return found;
+}
+
+bool ColumnSet::is_nearly_all(Index size) const {
+  const bool tall = !design_.sweeps && design_.features <= design_.rows;
+  return tall && single_ && 10 * size > 9 * design_.features;
+}
+
+Indices ColumnSet::unwanted(bool only_promising) const {
+  Indices found;
+  for (Index j = 0; j < design_.features; ++j) {
+    if ((promise_[j] > -infinity || !only_promising) && promise_[j] < infinity && design_.norm[j] > 0)
+      found.push_back(j);
+  }
+  return found;
+}
+
+void ColumnSet::choose(const Array<const Sparse*>& used, Objective::Level level) {
+  Indices wanted;
+  const auto want = [&](Index j) {
+    if (promise_[j] < infinity) promise_[j] = infinity, wanted.push_back(j);
+  };
+  if (problem_->size() == 0 && !design_.likely.empty()) {
+    forget_promises();
+    for (const Index j : design_.likely) want(j);
+  }
+  for (const Sparse* u : used) {
+    for (const Index j : u->support) want(j);
+  }
+  support_ = length(wanted);
+  Indices candidates = unwanted(true);
+  Index room = std::max(min_spare, is_crowded(support_) ? 3 * support_ : support_);
+  if (is_nearly_all(support_ + std::min(length(candidates), room)))
+    room = design_.features, candidates = unwanted(false);
+  const bool all_free = level.threshold == 0 && objective_.options.lower == nullptr;
+  const Index spare = all_free ? length(candidates) : std::min(length(candidates), room);
+  std::nth_element(candidates.begin(), candidates.begin() + spare, candidates.end(), [&](Index a, Index b) {
+    return promise_[a] != promise_[b] ? promise_[a] > promise_[b] : a < b;
+  });
+  for (Index i = 0; i < spare; ++i) want(candidates[i]);
+  if (!outgrown_ && outgrows_gram(wanted, all_free, level)) {
+    outgrown_ = true;
+    problem_ = design_.sweeps ? sweeping_subproblem(objective_) : dual_subproblem(objective_);
+    std::fill(place_.begin(), place_.end(), -1);
+  }
+  admit(wanted, support_ + room);
+  forget_promises();
+}
+
+void ColumnSet::admit(const Indices& wanted, Index capacity) {
+  Indices newcomers, vacated;
+  for (const Index j : wanted) {
+    if (place_[j] < 0) newcomers.push_back(j);
+  }
+  std::sort(newcomers.begin(), newcomers.end());
+  const Index excess = std::min(problem_->size() + length(newcomers) - capacity, length(newcomers));
+  for (Index i = 0; i < problem_->size() && length(vacated) < excess; ++i) {
+    if (promise_[problem_->columns[i]] < infinity) vacated.push_back(i), place_[problem_->columns[i]] = -1;
+  }
+  problem_->admit(newcomers, vacated);
+  for (Index i = 0; i < problem_->size(); ++i) place_[problem_->columns[i]] = i;
+}
+
+bool ColumnSet::outgrows_gram(const Indices& wanted, bool all_free, Objective::Level level) const {
+  constexpr Index min_limit = 256, sparse_limit = 512, ridged_limit = 192, min_by_passes = 1000;
+  const Index support = all_free ? length(wanted) : support_;
+  if (design_.sweeps) return support > sparse_limit;
+  if (support > std::max(2 * design_.rows, min_limit)) return true;
+  if (support <= ridged_limit) return false;
+  // A ridge keeps the dual well conditioned. With a strong one, a few passes beat forming any Gram.
+  const Index size = length(wanted);
+  // Along a path the factor of a Gram is cheap to keep up, and the ridge will weaken.
+  const bool past_rows = 2 * (single_ ? std::min(size, 3 * support) : support) > 3 * design_.rows;
+  const bool by_passes = single_ && objective_.options.method != Method::admm &&
+                         size >= std::max(design_.rows / 2, min_by_passes) &&
+                         size <= HeldColumns::max_packed(design_);
+  if (!past_rows && !by_passes) return false;
+  constexpr double some_ridge = 0.01, strong_ridge = 0.2;
+  const auto is_weak = [&](Index j) {
+    return objective_.penalty(j, level).ridge < (past_rows ? some_ridge : strong_ridge);
+  };
+  return 8 * std::count_if(wanted.begin(), wanted.end(), is_weak) < size;
+}
+
+}  // namespace fastls

@@ -1,0 +1,17 @@
+/// Proximal gradient steps on all columns, for supports that are large and well conditioned. There some
+/// dozens of passes over a coarse copy of X take far less time than a Gram. The data itself corrects them.
+#pragma once
+
+#include "fastls/iterative/subproblem.hpp"
+
+namespace fastls {
+
+/// Whether they should take less time than a Gram that grows from a `support` to at most `bound` columns.
+bool passes_pay(const Design& design, Index support, Index bound);
+
+/// Improves `u`, and keeps `checked` its evaluation. Returns its optimality, which is above the tolerance
+/// if the steps were too slow to pay.
+double descend_by_passes(const Objective& objective, Objective::Level level, Sparse& u, Evaluation& checked,
+                         Tally& tally);
+
+}  // namespace fastls

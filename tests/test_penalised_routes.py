@@ -1,0 +1,77 @@
+"""The shortcuts that a penalised fit takes at some shapes, and the rescues behind them."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastls
+from penalised_checks import largest_l1, optimality, sparse_problem
+
+METHODS = ["auto", "admm"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_weights_far_apart_do_not_hide_a_better_support(method):
+    for seed in [*range(0, 700, 2), 12240, 12760, 16350, 19278]:
+        rng = np.random.default_rng(seed)
+        n, p = rng.integers(2, 9), rng.integers(2, 14)
+        X, y = rng.integers(-3, 4, (n, p)), rng.integers(-9, 10, n)
+        options = {
+            "weights": rng.choice([1, 7, 1e6], n),
+            "penalty_factor": rng.choice([0.5, 0, 30, 1, 1], p),
+            "l1": rng.choice([2, 1e-4, 0.3, 24, 0.0024]),
+            "l2": rng.choice([0, 0, 0, 1e-6, 1]),
+            "intercept": bool(rng.integers(2)),
+            "bounds": None if seed % 5 else (-1, 2),
+        }
+        fit = fastls.solve(X, y, method=method, **options)
+        # The penalties are about 1e-10 in these units, so the tolerance alone would pass any exact fit.
+        assert optimality(fit.coef, X, y, **options) < 1e-12, seed
+
+
+@pytest.fixture(scope="module")
+def dense_answer():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2501, 611))
+    y = X @ rng.standard_normal(611) + rng.standard_normal(2501) + 3
+    X[:, 3], X[:, 4], X[:, 6] = 2.5, X[:, 5], np.arange(2501) == 9
+    return X * 10 ** rng.uniform(-3, 3, 611) + 1, y
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"l2": 300, "weights": np.arange(2501) % 5},
+        {"bounds": (-1, 50), "penalty_factor": np.arange(611) % 9},
+    ],
+)
+def test_a_dense_answer_on_many_columns_is_optimal_on_any_threads(dense_answer, options):
+    X, y = dense_answer
+    options = options | {"l1": 100, "intercept": True, "standardize": True}
+    fit = fastls.solve(X, y, **options)
+    assert optimality(fit.coef, X, y, **options) == pytest.approx(fit.optimality, abs=1e-13)
+    assert fit.converged and fit.coef[3] == 0 and len(fit.history) == fit.n_iter
+    residuals = y - fit.predict(X)
+    assert fit.rss == pytest.approx((options.get("weights", 1) * residuals**2).sum(), rel=1e-9)
+    with fastls.threads(1):
+        assert_array_equal(fastls.solve(X, y, **options).coef, fit.coef)
+
+
+def test_a_dense_answer_stops_at_max_iter(dense_answer):
+    with pytest.warns(fastls.ConvergenceWarning):
+        assert fastls.solve(*dense_answer, l1=100, intercept=True, standardize=True, max_iter=15).n_iter == 15
+
+
+@pytest.mark.parametrize("misleading", [False, True])
+def test_a_sample_of_rows_only_guides_a_tall_fit(rng, misleading):
+    X, y = sparse_problem(rng, 4000, 150, raw=False)
+    if misleading:
+        # These columns matter only in rows that lie between the sample's runs.
+        X[:, :40] *= (np.arange(4000) % 266 > 100)[:, None]
+        y += X[:, :40].sum(1)
+    X, options = np.asfortranarray(X), {"l1": 0.05 * largest_l1(X, y), "intercept": True}
+    assert optimality(fastls.solve(X, y, **options).coef, X, y, **options) < 1e-13
+    X[100, 7] = X[266, 2] = np.nan
+    with pytest.raises(ValueError, match="row 100, column 7"):
+        fastls.solve(X, y, **options)
