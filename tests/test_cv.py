@@ -226,3 +226,21 @@ def test_a_split_may_be_an_array_of_two_rows(rng):
     X, y = sparse_problem(rng, 40, 4)
     halves = np.arange(40).reshape(2, 20)
     assert_allclose(fastls.cv(X, y, folds=[halves[::-1], halves]).mse, fastls.cv(X, y, folds=2).mse)
+
+
+@pytest.mark.parametrize("penalty", [{"l2": [30]}, {"l1": [300]}], ids=str)
+def test_more_folds_than_can_each_keep_a_gram_equal_refits(rng, penalty):
+    X, y = sparse_problem(rng, 500, 170)
+    labels, weights = rng.permutation(500) % 330, rng.exponential(size=500)
+    found = fastls.cv(X, y, folds=labels, intercept=True, weights=weights, **penalty)
+    some = [0, 1, 5, 6, 7, 200, 328, 329]
+    splits = [(labels != label, labels == label) for label in some]
+    errors = by_refitting(X, y, found.path, splits, weights, intercept=True)
+    assert_allclose(found._fold_mse[:, some], errors, rtol=1e-7)
+
+
+def test_ridge_folds_may_be_wide_where_the_whole_is_tall(rng):
+    X, y = sparse_problem(rng, 60, 55)
+    found = fastls.cv(X, y, folds=3, l1_ratio=0, count=12, intercept=True)
+    errors = by_refitting(X, y, found.path, contiguous(60, 3), intercept=True)
+    assert_allclose(found._fold_mse, errors, rtol=1e-6)

@@ -1,9 +1,8 @@
 #include "bindings/iterative.hpp"
 
-#include <numeric>
-
 #include "bindings/options.hpp"
 #include "bindings/runtime.hpp"
+#include "fastls/core/parallel.hpp"
 #include "fastls/iterative/validation.hpp"
 
 namespace fastls::bindings {
@@ -46,7 +45,7 @@ PathRequest request_from(const py::dict& settings) {
   return request;
 }
 
-py::dict fields_of(const PathResult& result) {
+py::dict fields_of(PathResult result) {
   const Index points = length(result.strengths), targets = length(result.targets), features = result.features;
   py::dict fields;
   const auto set = [&](const char* name, auto entry) {
@@ -82,12 +81,14 @@ py::dict fields_of(const PathResult& result) {
   for (Index s = 0; s < points; ++s) {
     l1.mutable_data()[s] = result.strengths[s].l1, l2.mutable_data()[s] = result.strengths[s].l2;
     methods[s] = method_names[targets > 0 ? int(result.targets[0].points[s].method) : 0];
+  }
+  parallel_for(points, 16.0 * points * features * targets, [&](Index s) {
     for (Index t = 0; t < targets; ++t) {
-      const Sparse& found = result.targets[t].points[s].coef;
+      const Sparse found = std::move(result.targets[t].points[s].coef);
       for (Index i = 0; i < length(found.support); ++i)
         out[(s * features + found.support[i]) * targets + t] = found.values[i];
     }
-  }
+  });
   fields["coef"] = coef, fields["l1"] = l1, fields["l2"] = l2, fields["methods"] = methods;
   if (const Point& worst = result.worst_in_folds; worst.status != Status::ok)
     fields["short_fold"] = py::make_tuple(worst.optimality, worst.n_iter);
@@ -119,9 +120,7 @@ py::dict dense_path(py::handle x, py::handle y, py::handle weights, bool interce
 
 py::dict run_path(const DesignOfRows& design_of, const py::dict& settings) {
   const Index rows = settings["rows"].cast<Index>();
-  Indices present(settings.contains("contiguous") ? rows : 0);
-  std::iota(present.begin(), present.end(), 0);
-  if (settings.contains("present")) present = indices_of(settings["present"]);
+  const Indices present = settings.contains("present") ? indices_of(settings["present"]) : Indices();
   return run(settings, [&](const PathRequest& request) {
     Groups groups;
     groups.push_back(folds_of(design_of, rows, present, request.plan));

@@ -56,34 +56,43 @@ def _from_labels(folds: object, source: Source) -> dict[str, Any]:
     counts = np.bincount(codes)
     if len(counts) < 2:
         raise ValueError("folds has only one label, which leaves no rows to train on. Use at least two.")
-    tests = np.split(np.argsort(codes, kind="stable"), np.cumsum(counts)[:-1])
+    # NumPy sorts short integers by radix, several times as fast.
+    short = codes.astype(np.min_scalar_type(len(counts)))
+    tests = np.split(np.argsort(short, kind="stable"), np.cumsum(counts)[:-1])
     return {"splits": [(None, test) for test in tests], "partition": True}
 
 
 def _from_pairs(pairs: Iterable[tuple[ArrayLike, ArrayLike]], rows: int) -> dict[str, Any]:
     splits: list[tuple[Numbers | None, Numbers]] = []
-    times_tested = np.zeros(rows, np.intp)
-    for training, test in pairs:
-        trained, tested = _times_listed(training, rows), _times_listed(test, rows)
-        times_tested += tested
-        is_complement = np.all(trained + tested == 1)
-        splits.append((None if is_complement else _listed(trained), _listed(tested)))
+    for pair in pairs:
+        training, test = (_as_positions(selection, rows) for selection in pair)
+        splits.append((None if _are_partition([training, test], rows) else _rising(training), _rising(test)))
     if not splits:
         raise ValueError("folds gave no splits. A generator can be used only once.")
-    is_partition = all(training is None for training, _ in splits) and np.all(times_tested == 1)
+    complements = all(training is None for training, _ in splits)
+    is_partition = complements and _are_partition([test for _, test in splits], rows)
     return {"splits": splits} | ({"partition": True} if is_partition else {})
 
 
-def _times_listed(selection: ArrayLike, rows: int) -> Numbers:
+def _are_partition(parts: list[Numbers], rows: int) -> bool:
+    if sum(map(len, parts)) != rows:
+        return False
+    seen = np.zeros(rows, bool)
+    for part in parts:
+        seen[part] = True
+    return bool(seen.all())
+
+
+def _as_positions(selection: ArrayLike, rows: int) -> Numbers:
     chosen = np.asarray(selection)
     if chosen.dtype == bool and chosen.shape == (rows,):
-        return chosen.astype(np.intp)
+        return np.flatnonzero(chosen)
     if chosen.size and (
         chosen.ndim != 1 or chosen.dtype.kind not in "iu" or chosen.min() < 0 or chosen.max() >= rows
     ):
         raise ValueError(f"Each split of folds must list rows by their positions, from 0 to {rows - 1}.")
-    return np.bincount(chosen.astype(np.intp, copy=False), minlength=rows)
+    return chosen.astype(np.intp, copy=False).reshape(-1)
 
 
-def _listed(times: Numbers) -> Numbers:
-    return np.flatnonzero(times) if times.max(initial=0) <= 1 else np.repeat(np.arange(len(times)), times)
+def _rising(positions: Numbers) -> Numbers:
+    return np.sort(positions) if (positions[1:] < positions[:-1]).any() else positions.copy()

@@ -10,38 +10,59 @@
 namespace fastls {
 namespace {
 
-Array<Split> splits_of(const FoldPlan& plan, const Indices& present) {
-  const Index rows = length(present), count = plan.contiguous;
-  if (count == 0 || rows == 0) return plan.splits;
-  if (count > rows) {
-    throw std::invalid_argument("folds is " + std::to_string(count) + ", but only " + std::to_string(rows) +
-                                " rows are in use. Use fewer folds.");
-  }
-  // As in scikit-learn's KFold, the first folds take a row more.
-  const auto start = [&](Index fold) {
-    return present.begin() + fold * (rows / count) + std::min(fold, rows % count);
-  };
-  Array<Split> splits(count);
-  for (Index fold = 0; fold < count; ++fold) splits[fold].test.assign(start(fold), start(fold + 1));
-  return splits;
+Indices listed(Rows rows) {
+  Indices list(rows.count);
+  for (Index i = 0; i < rows.count; ++i) list[i] = rows[i];
+  return list;
 }
 
-Indices training_rows(const Split& split, Index rows) {
-  if (split.training) return *split.training;
-  Indices others;
-  others.reserve(rows);
-  auto next = split.test.begin();
-  for (Index row = 0; row < rows; ++row) {
-    if (next == split.test.end() || *next != row) others.push_back(row);
-    while (next != split.test.end() && *next == row) ++next;
+/// The rows of each fold. Keeps a reference to the plan.
+class FoldRows {
+ public:
+  /// `present` is empty if all rows are.
+  FoldRows(const FoldPlan& plan, Index rows, Indices present)
+      : plan_(plan), rows_(rows), present_(std::move(present)) {
+    if (plan.contiguous > in_use().count && rows > 0) {
+      throw std::invalid_argument("folds is " + std::to_string(plan.contiguous) + ", but only " +
+                                  std::to_string(in_use().count) + " rows are in use. Use fewer folds.");
+    }
   }
-  return others;
-}
+
+  Index count() const { return plan_.contiguous + length(plan_.splits); }
+
+  Rows test(Index fold) const {
+    if (plan_.contiguous == 0) return subset_of(plan_.splits[fold].test);
+    // As in scikit-learn's KFold, the first folds take a row more.
+    const Index size = in_use().count / count(), longer = in_use().count % count();
+    return in_use().range(fold * size + std::min(fold, longer), size + (fold < longer));
+  }
+
+  Indices training(Index fold) const {
+    if (plan_.contiguous == 0 && plan_.splits[fold].training) return *plan_.splits[fold].training;
+    const Rows tested = test(fold);
+    Indices others;
+    others.reserve(rows_);
+    for (Index row = 0, next = 0; row < rows_; ++row) {
+      if (next == tested.count || tested[next] != row) others.push_back(row);
+      while (next < tested.count && tested[next] == row) ++next;
+    }
+    return others;
+  }
+
+ private:
+  Rows in_use() const { return present_.empty() ? Rows{0, rows_} : subset_of(present_); }
+
+  const FoldPlan& plan_;
+  Index rows_;
+  Indices present_;
+};
 
 /// A range is read several times as fast as a list.
-Dataset restricted(Dataset data, const Indices& rows) {
-  const auto gap = std::adjacent_find(rows.begin(), rows.end(), [](Index a, Index b) { return b != a + 1; });
-  data.rows = !rows.empty() && gap == rows.end() ? Rows{rows[0], length(rows)} : subset_of(rows);
+Dataset restricted(Dataset data, Rows rows) {
+  bool is_range = rows.count > 0;
+  for (Index i = 1; i < rows.count && is_range && rows.list != nullptr; ++i)
+    is_range = rows[i] == rows[0] + i;
+  data.rows = is_range ? Rows{rows[0], rows.count} : rows;
   return data;
 }
 
@@ -54,79 +75,97 @@ std::shared_ptr<const Design> with_owner(std::unique_ptr<Design> design, std::sh
 
 class ListedFolds final : public Folds {
  public:
-  ListedFolds(DesignOfRows design_of, Index rows, Array<Split> splits)
-      : design_of_(std::move(design_of)),
-        rows_(rows),
-        splits_(std::move(splits)),
-        whole_(design_of_(nullptr)) {}
+  ListedFolds(DesignOfRows design_of, FoldRows rows)
+      : design_of_(std::move(design_of)), rows_(std::move(rows)), whole_(design_of_(nullptr)) {}
 
   const Design* whole() const override { return whole_.get(); }
-  Index count() const override { return length(splits_); }
+  Index count() const override { return rows_.count(); }
   std::shared_ptr<const Design> training(Index fold) const override {
-    const auto rows = std::make_shared<Indices>(training_rows(splits_[fold], rows_));
-    return with_owner(design_of_(rows.get()), rows);
+    return design_of(rows_.training(fold));
   }
-  std::shared_ptr<const Design> test(Index fold) const override { return design_of_(&splits_[fold].test); }
+  std::shared_ptr<const Design> test(Index fold) const override {
+    return design_of(listed(rows_.test(fold)));
+  }
 
  private:
+  std::shared_ptr<const Design> design_of(Indices rows) const {
+    const auto kept = std::make_shared<Indices>(std::move(rows));
+    return with_owner(design_of_(kept.get()), kept);
+  }
+
   DesignOfRows design_of_;
-  Index rows_;
-  Array<Split> splits_;
+  FoldRows rows_;
   std::unique_ptr<Design> whole_;
 };
 
+/// With a Gram, runs of folds are summarised at the leaves of a tree, each of whose nodes merges two. A
+/// training set is then the siblings on the way to the root, and the rest of its own run.
 class DenseFolds final : public Folds {
  public:
-  DenseFolds(const Dataset& data, const FoldPlan& plan, bool by_gram, bool with_rows)
-      : data_(data), census_(data), by_gram_(by_gram) {
+  DenseFolds(const Dataset& data, const FoldPlan& plan, Reading reading)
+      : data_(data), census_(data), reading_(reading) {
     if (census_.present == 0) return;
-    splits_ = splits_of(plan, plan.contiguous > 0 ? present_rows(data, census_) : Indices());
+    const bool has_gaps = plan.contiguous > 0 && census_.present < data.rows.count;
+    rows_.emplace(plan, data.rows.count, has_gaps ? present_rows(data, census_) : Indices());
+    // Each fold is a run of its own, unless the tree would take much more memory than X.
     const double columns = double(data.x.cols + data.y.cols + line_doubles),
-                 summaries = 3 * count() * data.x.cols * columns;
-    if (by_gram && plan.partition && summaries <= std::max(data.rows.count * columns, negligible_entries)) {
-      summarise_folds();
-    } else {
-      whole_ = dense_design(data_, census_, by_gram, with_rows);
-    }
+                 affordable =
+                     std::max(data.rows.count * columns, negligible_entries) / ((data.x.cols + 1) * columns);
+    if (reading.by_gram && plan.partition) runs_ = std::min(count(), Index(affordable));
+    runs_ > 1 ? summarise_runs()
+              : void(whole_ = dense_design(data_, census_, reading.by_gram, reading.with_rows));
   }
 
   const Design* whole() const override { return whole_.get(); }
-  Index count() const override { return length(splits_); }
+  Index count() const override { return rows_->count(); }
 
   std::shared_ptr<const Design> training(Index fold) const override {
-    const auto rows = [this, fold] { return training_rows(splits_[fold], data_.rows.count); };
-    if (parts_.empty()) return design_of(rows(), by_gram_);
-    const auto listed = std::make_shared<Indices>();
-    return summary_of(merged(before_[fold], after_[fold]),
-                      [this, rows, listed, once = std::make_shared<std::once_flag>()] {
-                        std::call_once(*once, [&] { *listed = rows(); });
-                        return restricted(data_, *listed);
-                      });
+    if (reading_.for_ridge && census_.present - rows_->test(fold).count < data_.x.cols)
+      return design_of(rows_->training(fold), false);
+    if (tree_.empty()) return design_of(rows_->training(fold), reading_.by_gram);
+    const Index run = fold * runs_ / count();
+    Correlations others = summarise(run, fold);
+    for (Index node = runs_ + run; node > 1; node /= 2) others = merged(others, tree_[node ^ 1]);
+    return summary_of(
+        others, [this, fold, rows = std::make_shared<Indices>(), once = std::make_shared<std::once_flag>()] {
+          std::call_once(*once, [&] { *rows = rows_->training(fold); });
+          return restricted(data_, subset_of(*rows));
+        });
   }
 
   std::shared_ptr<const Design> test(Index fold) const override {
-    const Indices& rows = splits_[fold].test;
-    if (parts_.empty()) return design_of(rows, false);
-    return summary_of(parts_[fold], [this, &rows] { return restricted(data_, rows); });
+    const Rows rows = rows_->test(fold);
+    if (tree_.empty() || runs_ < count()) return design_of(listed(rows), false);
+    return summary_of(tree_[runs_ + fold], [this, rows] { return restricted(data_, rows); });
   }
 
  private:
-  /// Each training set is then the folds before its test set merged with those after it.
-  void summarise_folds() {
-    parts_.resize(count()), before_.resize(count()), after_.resize(count());
-    parallel_for(count(), double(data_.rows.count) * square(data_.x.cols + 4), [&](Index fold) {
-      const Dataset part = restricted(data_, splits_[fold].test);
-      Census census(part);
-      census.weight_scale = census_.weight_scale;
-      if (census.present > 0) parts_[fold] = correlations_of(part, census);
-    });
-    parallel_for(2, 16.0 * count() * square(data_.x.cols), [&](Index side) {
-      for (Index fold = 1, back = count() - 2; fold < count(); ++fold, --back) {
-        side == 0 ? before_[fold] = merged(before_[fold - 1], parts_[fold - 1])
-                  : after_[back] = merged(parts_[back + 1], after_[back + 1]);
-      }
-    });
-    whole_ = summary_of(merged(parts_[0], after_[0]), [this] { return data_; });
+  /// The folds of a run, but for one.
+  Correlations summarise(Index run, Index left_out) const {
+    const Index first = ceil_div(run * count(), runs_), end = ceil_div((run + 1) * count(), runs_);
+    const bool is_one_fold = end == first + 1 && first != left_out;
+    Indices gathered;
+    for (Index fold = first; fold < end && !is_one_fold; ++fold) {
+      const Rows rows = rows_->test(fold);
+      for (Index i = 0; i < rows.count && fold != left_out; ++i) gathered.push_back(rows[i]);
+    }
+    const Dataset part = restricted(data_, is_one_fold ? rows_->test(first) : subset_of(gathered));
+    Census census(part);
+    census.weight_scale = census_.weight_scale;
+    return census.present > 0 ? correlations_of(part, census) : Correlations();
+  }
+
+  void summarise_runs() {
+    tree_.resize(2 * runs_);
+    parallel_for(runs_, double(data_.rows.count) * square(data_.x.cols + 4),
+                 [&](Index run) { tree_[runs_ + run] = summarise(run, -1); });
+    for (Index end = runs_, first; end > 1; end = first) {
+      first = ceil_div(end, 2);
+      parallel_for(end - first, 16.0 * (end - first) * square(data_.x.cols), [&](Index i) {
+        tree_[first + i] = merged(tree_[2 * (first + i)], tree_[2 * (first + i) + 1]);
+      });
+    }
+    whole_ = summary_of(std::exchange(tree_[1], {}), [this] { return data_; });
   }
 
   std::unique_ptr<Design> summary_of(const Correlations& correlations, std::function<Dataset()> data) const {
@@ -141,9 +180,9 @@ class DenseFolds final : public Folds {
       std::optional<Census> census;
     };
     const auto part = std::make_shared<Part>();
-    part->data = restricted(data_, part->rows = std::move(rows));
+    part->data = restricted(data_, subset_of(part->rows = std::move(rows)));
     const bool repeats = std::adjacent_find(part->rows.begin(), part->rows.end()) != part->rows.end();
-    if (!by_gram && !repeats && part->data.rows.list != nullptr &&
+    if (!by_gram && !reading_.for_ridge && !repeats && part->data.rows.list != nullptr &&
         2 * length(part->rows) > data_.rows.count) {
       // Many passes over all rows, with weights of 0, take less time than many over a list.
       part->weights.resize(data_.rows.count);
@@ -157,21 +196,21 @@ class DenseFolds final : public Folds {
 
   const Dataset data_;
   const Census census_;
-  const bool by_gram_;
-  Array<Split> splits_;
-  Array<Correlations> parts_, before_, after_;
+  const Reading reading_;
+  std::optional<FoldRows> rows_;
+  Index runs_ = 0;
+  Array<Correlations> tree_;  // Node i merges 2 i and 2 i + 1, and the leaves come last.
   std::unique_ptr<Design> whole_;
 };
 
 }  // namespace
 
-std::unique_ptr<Folds> folds_of(DesignOfRows design_of, Index rows, const Indices& present,
-                                const FoldPlan& plan) {
-  return std::make_unique<ListedFolds>(std::move(design_of), rows, splits_of(plan, present));
+std::unique_ptr<Folds> folds_of(DesignOfRows design_of, Index rows, Indices present, const FoldPlan& plan) {
+  return std::make_unique<ListedFolds>(std::move(design_of), FoldRows(plan, rows, std::move(present)));
 }
 
-std::unique_ptr<Folds> dense_folds(const Dataset& data, const FoldPlan& plan, bool by_gram, bool with_rows) {
-  return std::make_unique<DenseFolds>(data, plan, by_gram, with_rows);
+std::unique_ptr<Folds> dense_folds(const Dataset& data, const FoldPlan& plan, Reading reading) {
+  return std::make_unique<DenseFolds>(data, plan, reading);
 }
 
 }  // namespace fastls

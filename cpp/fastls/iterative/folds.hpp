@@ -29,13 +29,17 @@ class Folds {
   virtual std::shared_ptr<const Design> test(Index fold) const = 0;
 };
 
-/// `present` lists the rows that count, of `rows` in all. Both functions keep a reference to the plan,
-/// and throw std::invalid_argument if there are more folds than rows.
-std::unique_ptr<Folds> folds_of(DesignOfRows design_of, Index rows, const Indices& present,
-                                const FoldPlan& plan);
+/// `present` lists the rows that count, or is empty if all `rows` do. Both functions keep a reference to the
+/// plan, and throw std::invalid_argument if there are more folds than rows.
+std::unique_ptr<Folds> folds_of(DesignOfRows design_of, Index rows, Indices present, const FoldPlan& plan);
 
-/// With `by_gram`, a partition takes one pass over X for all its designs. `with_rows` asks that the
-/// whole design load the data's own rows. Throws BadValue.
-std::unique_ptr<Folds> dense_folds(const Dataset& data, const FoldPlan& plan, bool by_gram, bool with_rows);
+struct Reading {
+  bool by_gram;    // A partition then takes one pass over X for all its designs.
+  bool with_rows;  // The whole design must load the data's own rows.
+  bool for_ridge;  // Which makes few passes, and decomposes a matrix with the order of a wide design's rows.
+};
+
+/// Throws BadValue.
+std::unique_ptr<Folds> dense_folds(const Dataset& data, const FoldPlan& plan, Reading reading);
 
 }  // namespace fastls

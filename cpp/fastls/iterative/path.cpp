@@ -78,8 +78,7 @@ class PathFitter {
   void iterate(const Indices& points, const Fits* starts) {
     Array<Strength> strengths;
     for (const Index point : points) strengths.push_back(strengths_[point]);
-    const double flops =
-        design_.has_gram() ? design_.targets * length(points) * (1e4 + 10 * square(design_.features)) : 0;
+    const double flops = design_.targets * length(points) * (1e4 + 10 * square(design_.features));
     parallel_for(design_.targets, flops, [&](Index t) {
       const Objective& objective = objectives_[t];
       const Sparse start = starts != nullptr ? objective.from_user((*starts)[t].back().coef)

@@ -69,13 +69,16 @@ class Validation {
     Array<Matrix> by_fold(count);
     Array<Point> worst_by_fold(count);
     const double flops = double(fits_per_point()) * length(strengths) * (1e4 + 10 * square(whole_.features));
-    parallel_for(count + 1, flops, [&](Index task) {
+    const auto run_task = [&](Index task) {
       if (task > 0)
         return run_fold(task - 1, strengths, progress, by_fold[task - 1], worst_by_fold[task - 1]);
       Fits fits = fit(whole_, 0, strengths, progress, leave_one_out ? &errors : nullptr);
       for (Index t = 0; t < whole_.targets; ++t)
         std::move(fits[t].begin(), fits[t].end(), std::back_inserter(results_[t].points));
-    });
+    };
+    const Index wave = most_at_once();
+    for (Index first = 0; first <= count; first += wave)
+      parallel_for(std::min(wave, count + 1 - first), flops, [&](Index task) { run_task(first + task); });
     for (const Point& point : worst_by_fold) keep_worse(worst, point);
     if (count > 0) average(by_fold, errors);
     for (Index t = 0; t < whole_.targets && (count > 0 || leave_one_out); ++t) {
@@ -94,6 +97,14 @@ class Validation {
   }
 
  private:
+  /// Each fit holds a few squares, or columns of X. Threads beyond these fits help with their loops.
+  Index most_at_once() const {
+    const double squares = 4 * square(std::min(whole_.features, whole_.nobs)),
+                 each = whole_.has_gram() ? squares + whole_.sweeps * whole_.entries : 2 * whole_.entries;
+    const double affordable = 12 * std::max(whole_.entries, negligible_entries) / (each + 1);
+    return std::max<Index>(Index(affordable), 2);
+  }
+
   static void keep_worse(Point& worst, const Point& point) {
     if (point.status != Status::ok && !(point.optimality <= worst.optimality)) worst = point;
   }
@@ -122,10 +133,12 @@ class Validation {
       strengths[s].l1 *= share, strengths[s].l2 *= share;
     const Fits fits = fit(*training, fold + 1, strengths, progress, nullptr);
     errors = Matrix(length(strengths), whole_.targets);
-    for (Index t = 0; t < whole_.targets; ++t) {
-      std::copy_n(test_errors(*test, t, fits[t], units_[t]).data(), errors.rows, errors.column(t));
-      for (const Point& point : fits[t]) keep_worse(worst, point);
+    for (const Array<Point>& points : fits) {
+      for (const Point& point : points) keep_worse(worst, point);
     }
+    parallel_for(errors.cols, 200.0 * errors.cols * errors.rows * whole_.features, [&](Index t) {
+      std::copy_n(test_errors(*test, t, fits[t], units_[t]).data(), errors.rows, errors.column(t));
+    });
   }
 
   static void average(Array<Matrix>& by_fold, Errors& errors) {
@@ -213,7 +226,8 @@ Array<std::unique_ptr<Folds>> dense_groups(const Dataset& data, const PathReques
     Dataset part = data;
     if (apart) part.y = data.y.column_range(t, 1);
     const bool by_gram = gram_pays(part, options, points, folds + 1);
-    groups.push_back(dense_folds(part, request.plan, by_gram, request.leave_one_out));
+    groups.push_back(dense_folds(
+        part, request.plan, {by_gram, request.leave_one_out, options.l1 == 0 && !options.is_iterative()}));
   }
   return groups;
 }
