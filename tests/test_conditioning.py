@@ -120,3 +120,15 @@ def test_cond_estimates_the_condition_of_the_scaled_columns(rng, method):
         scaled = np.linalg.cond(X / np.linalg.norm(X, axis=0))
         fit = fastls.solve(X * 10 ** rng.uniform(-6, 6, 8), X[:, 0], method=method)
         assert scaled / 20 < fit.cond < scaled * 20
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_wide_bumps_whose_values_fall_without_a_gap_are_cut_off_at_their_rounding(rng, intercept):
+    at = rng.random(90)
+    X, y = np.exp(-(((at[:, None] - np.linspace(0, 1, 300)) * 8) ** 2)), np.sin(6 * at)
+    fit = fastls.solve(X, y, intercept=intercept)
+    a, b = X - intercept * X.mean(axis=0), y - intercept * y.mean()
+    coarse, fine = (np.linalg.lstsq(a, b, rcond) for rcond in (1e-12, 2e-15))
+    assert coarse[2] <= fit.rank <= fine[2]
+    assert np.linalg.norm(y - fit.predict(X)) <= np.linalg.norm(b - a @ coarse[0])
+    assert np.linalg.norm(fit.coef) <= np.linalg.norm(fine[0])

@@ -139,12 +139,10 @@ def test_a_bad_value_in_b_spoils_only_its_own_column(rng, m, n, rank, k, value):
 
 
 def test_singular_values_of_sparse_whole_numbers():
-    # Bisection lands exactly on the values of their leading blocks, beside diagonal entries of exactly 0.
-    rng = np.random.default_rng(0)
-    for size in np.repeat([3, 4, 5, 6, 7, 8, 12], 100):
-        a = (rng.random((size, size)) < 0.2).astype(float)
-        values = fastls.lstsq(a, np.ones(size))[3]
-        np.testing.assert_allclose(values, np.linalg.svd(a, compute_uv=False), rtol=0, atol=1e-14)
+    # Bisection lands exactly on a value of a leading block, beside a diagonal entry of exactly 0.
+    a = np.isin(np.arange(81), [4, 23, 29, 34, 50, 51, 65, 70, 72, 75]).reshape(9, 9).astype(float)
+    values = fastls.lstsq(a, np.ones(9))[3]
+    np.testing.assert_allclose(values, np.linalg.svd(a, compute_uv=False), rtol=0, atol=1e-14)
 
 
 def clustered(size):

@@ -21,7 +21,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::microseconds spin_time{300};
 
 std::atomic<int> process_threads{1};
-thread_local int thread_limit = 0;
+thread_local int thread_limit = 0, own_number = 0;
 thread_local double loop_seconds = 0, divided_seconds = 0;
 
 /// Whether `done` came true within the spin time.
@@ -159,6 +159,7 @@ class Pool {
     // glibc allocates thread-local data, ours and that of exceptions, at first use, and aborts if
     // memory has run out by then.
     release(allocate(1), 1);
+    own_number = worker + 1;
     [[maybe_unused]] const volatile int exceptions = std::uncaught_exceptions();
     for (;;) {
       const auto posted = [this, seen = visit_posts(worker)] { return generation_ != seen; };
@@ -208,6 +209,8 @@ int set_thread_limit(int count) { return std::exchange(thread_limit, count); }
 int thread_count() {
   return thread_limit > 0 ? std::min<int>(thread_limit, process_threads) : process_threads.load();
 }
+
+int thread_number() { return own_number; }
 
 std::pair<double, double> take_loop_times() {
   return {std::exchange(loop_seconds, 0), std::exchange(divided_seconds, 0)};

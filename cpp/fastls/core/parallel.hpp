@@ -16,6 +16,8 @@ void set_process_threads(int count);
 /// Limits the calls made from this thread (0: no limit), and returns the limit before.
 int set_thread_limit(int count);
 int thread_count();
+/// From 1 for the workers, and 0 for any other thread.
+int thread_number();
 
 /// For benchmarks: the seconds that this thread's parallel loops took since it last asked, and what
 /// is left of those once each loop's tasks are dealt to 32 cores.

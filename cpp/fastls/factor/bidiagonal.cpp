@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "fastls/core/parallel.hpp"
 #include "fastls/core/vectors.hpp"
+#include "fastls/factor/parts.hpp"
 
 namespace fastls {
 namespace {
@@ -67,10 +67,9 @@ double normalise(Matrix& matrix) {
 Bidiagonalised::Bidiagonalised(Matrix matrix) : scale(normalise(matrix)) {
   const View a = matrix;
   const Index size = a.rows, padded = round_up(size, Lanes::width);
-  constexpr Index max_parts = 16, min_part_entries = 1 << 14, group = 4;
+  constexpr Index group = 4;
   left = {std::move(matrix), 0}, right = {Matrix(size, size), 1}, middle = {Vector(size), Vector(size)};
-  const Matrix vectors = Matrix::zeros(size, 5),
-               shares(size, std::clamp<Index>(size * size / min_part_entries, 1, max_parts));
+  const Matrix vectors = Matrix::zeros(size, 5), shares(size, parts_for(size * size));
   double *column = vectors.column(0), *old_column = vectors.column(1), *product = vectors.column(2);
   double *multiples = vectors.column(3), *row = vectors.column(4);
   for (Index k = 0; k < size; ++k) {
@@ -82,10 +81,10 @@ Bidiagonalised::Bidiagonalised(Matrix matrix) : scale(normalise(matrix)) {
     middle.diagonal[k] = down.image;
     if (rest == 0) break;
 
-    const Index step =
-        round_up(ceil_div(rest, std::clamp<Index>(rest * rest / min_part_entries, 1, shares.cols)), group);
-    parallel_ranges(rest, step, 16.0 * rest * rest, [&](Index first, Index count) {
-      double* share = shares.column(first / step);
+    const Index parts = parts_for(rest * rest), step = round_up(ceil_div(rest, parts), group);
+    for_each_part(parts, [&](Index part) {
+      const Index first = part * step, count = std::min(step, rest - first);
+      double* share = shares.column(part);
       std::fill(share + top, share + padded, 0.0);
       for (Index j = 0; j < count; j += group) {
         with_constant<group>(count - j, [&](auto columns) {
@@ -100,7 +99,7 @@ Bidiagonalised::Bidiagonalised(Matrix matrix) : scale(normalise(matrix)) {
     middle.above[k] = across.image;
     // The shares are of the row as it was, and of columns that have yet to take the left reflector.
     const double head = row[next] - first_entry, along_column = dot(multiples + next, row + next, rest);
-    for (Index part = 1; part * step < rest; ++part)
+    for (Index part = 1; part < parts; ++part)
       add_multiple(shares.data + next, 1, shares.column(part) + next, rest);
     for (Index i = next; i < size; ++i)
       product[i] = across.factor * (shares.data[i] + head * a(i, next) - along_column * column[i]);

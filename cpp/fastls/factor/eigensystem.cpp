@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "fastls/core/parallel.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/bidiagonal.hpp"
+#include "fastls/factor/parts.hpp"
 
 namespace fastls {
 namespace {
@@ -62,10 +62,9 @@ struct Reduced {
   void tridiagonalise(Matrix matrix) {
     const View a = matrix;
     const Index size = a.rows, padded = round_up(size, line_doubles);
-    constexpr Index max_parts = 16, min_part_entries = 1 << 15;
+
     reflections = {std::move(matrix), 1}, root = {Vector(size), Vector(size)};
-    const Matrix vectors = Matrix::zeros(size, 3),
-                 shares(size, std::clamp<Index>(size * size / min_part_entries, 1, max_parts));
+    const Matrix vectors = Matrix::zeros(size, 3), shares(size, parts_for(size * size / 2));
     double *u = vectors.column(0), *v = vectors.column(1), *w = vectors.column(2);
     for (Index k = 0; k < size; ++k) {
       const Index next = k + 1, rest = size - next, top = k / line_doubles * line_doubles;
@@ -79,12 +78,13 @@ struct Reduced {
       // Finished columns hold their reflections, and the sweep must leave them so.
       std::fill(v + top, v + next, 0.0), std::fill(w + top, w + next, 0.0);
 
-      const Index parts = std::clamp<Index>(rest * rest / min_part_entries, 1, shares.cols);
-      parallel_for(parts, 8.0 * rest * rest, [&](Index part) {
+      const Index parts = parts_for(rest * rest / 2);
+      for_each_part(parts, [&](Index part) {
         double* share = shares.column(part);
         std::fill(share + top, share + padded, 0.0);
-        for (Index j = (next / group + part) * group; j < size; j += parts * group)
-          sweep(a, j, v, w, u, share);
+        for (Index j = part * group; j < size; j += parts * group) {
+          if (j + group > next) sweep(a, j, v, w, u, share);
+        }
       });
       for (Index part = 1; part < parts; ++part)
         add_multiple(shares.data + next, 1, shares.column(part) + next, rest);

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "fastls/core/parallel.hpp"
 #include "fastls/core/vectors.hpp"
+#include "fastls/factor/parts.hpp"
 
 namespace fastls {
 namespace {
@@ -77,23 +77,22 @@ PivotedQr::PivotedQr(Matrix matrix, Index forced, Index candidates, double floor
 
     const Index height = rows - k, rest = cols - k - 1;
     std::copy_n(column + k, height, v.data + k);
-    constexpr Index entries_per_task = 1 << 14, group = vector_registers >= 32 ? 8 : 4;
-    parallel_ranges(rest, round_up(ceil_div(entries_per_task, height), group), 12.0 * height * rest,
-                    [&](Index first, Index count) {
-                      const Index begin = k + 1 + first, end = begin + count;
-                      for (Index j = begin; j < end && pivot_row != k; ++j)
-                        std::swap(matrix_(k, j), matrix_(pivot_row, j));
-                      for (Index j = begin; j < end; j += group) {
-                        with_constant<group>(end - j, [&](auto columns) {
-                          reflect_columns<columns>(matrix_.column_range(j, columns), k, v.data,
-                                                   steps_[k].divisor, &squares[j]);
-                        });
-                      }
-                      for (Index j = begin; j < end && noise != nullptr; ++j) {
-                        if (!(squares[j] > square(noise[order_[j]])))
-                          std::fill_n(&matrix_(k, j) + 1, height - 1, squares[j] = 0);
-                      }
-                    });
+    constexpr Index group = vector_registers >= 32 ? 8 : 4;
+    const Index parts = parts_for(height * rest), step = round_up(ceil_div(rest, parts), group);
+    for_each_part(parts, [&](Index part) {
+      const Index begin = k + 1 + part * step, end = std::min(begin + step, cols);
+      for (Index j = begin; j < end && pivot_row != k; ++j) std::swap(matrix_(k, j), matrix_(pivot_row, j));
+      for (Index j = begin; j < end; j += group) {
+        with_constant<group>(end - j, [&](auto columns) {
+          reflect_columns<columns>(matrix_.column_range(j, columns), k, v.data, steps_[k].divisor,
+                                   &squares[j]);
+        });
+      }
+      for (Index j = begin; j < end && noise != nullptr; ++j) {
+        if (!(squares[j] > square(noise[order_[j]])))
+          std::fill_n(&matrix_(k, j) + 1, height - 1, squares[j] = 0);
+      }
+    });
     v(k, 0) = 0;
   }
 }

@@ -77,11 +77,6 @@ Matrix FactoredSvd::solve_transposed_rows(View rows, Index rank) const {
   return Matrix::transpose_of(u.combine(weights));
 }
 
-Svd svd(View matrix) {
-  FactoredSvd factors(Matrix::copy_of(matrix));
-  return {factors.u.range(0, matrix.rows), std::move(factors.values), factors.v.range(0, matrix.rows)};
-}
-
 Vector singular_values(const Bidiagonalised& reduced) {
   Vector values = singular_values(reduced.middle);
   multiply(values.data(), reduced.scale, length(values));

@@ -31,8 +31,6 @@ struct FactoredSvd {
   Vector values;
 };
 
-Svd svd(View matrix);
-
 /// The values alone, falling.
 Vector singular_values(const Bidiagonalised& reduced);
 inline Vector singular_values(Matrix matrix) { return singular_values(Bidiagonalised(std::move(matrix))); }

@@ -17,9 +17,8 @@
 namespace fastls {
 namespace {
 
-// Rounding a step of the dual leaves (cond * eps)^2 in the residual. Past the first of these, that
-// takes damped steps to remove; past the second, refinement is too slow to be worth it.
-constexpr double max_undamped_condition = 1e7, max_damped_condition = 1e11;
+// Rounding a step of the dual leaves (cond * eps)^2 in the residual, so past this the rows are whitened.
+constexpr double max_dual_condition = 1e7;
 constexpr int max_passes = 40;
 
 // Up to this many targets, doubled precision costs little more than reading A.
@@ -44,8 +43,8 @@ class DualSolver {
       Gram gram = gram_of(packer({}), 0);
       if (!measure(gram.column_squares())) return {Outcome::out_of_range, {}};
       if (factor(std::move(gram)) && iterate(Method::cholesky)) return finish();
-      if (method == Method::cholesky || !problem_.may_use_triangle) return {Outcome::unsuitable, {}};
     }
+    if (method == Method::cholesky || !problem_.may_use_triangle) return {Outcome::unsuitable, {}};
     Triangle triangle = triangle_of(packer({}));
     if (!measure(triangle.column_squares())) return {Outcome::out_of_range, {}};
     if (is_centred()) {
@@ -115,7 +114,7 @@ class DualSolver {
     Triangle penalised = triangle.copy();
     if (problem_.l2 > 0) penalised.absorb_penalty(Vector(n_, problem_.l2).data());
     lower_ = std::move(penalised.lower);
-    return has_full_rank(max_undamped_condition);
+    return has_full_rank(max_dual_condition);
   }
 
   bool has_full_rank(double max_condition) {
@@ -147,43 +146,103 @@ class DualSolver {
                  : 1;
     };
     // A penalty that is not tiny makes rounding in the null space harmless.
-    const bool by_noise = !options_.rcond && (problem_.l2 == 0 || condition(n_) > max_undamped_condition);
+    const bool by_noise = !options_.rcond && (problem_.l2 == 0 || condition(n_) > max_dual_condition);
     for (Index i = 0; i < n_ && by_noise; ++i) cutoff = std::max(cutoff, noise(i));
     const Index kept = options_.rcond || by_noise ? count_above(values, cutoff) : n_;
     svd_.values.resize(kept);
     solution_.rank = kept - (stand_in_ > cutoff);
     solution_.cond = condition(kept);
-    if (options_.rcond) return true;
-    if (!(solution_.cond <= max_damped_condition)) return false;
-    if (kept == n_) return true;
-    // By Wedin's theorem, the noise can turn the null space this far.
-    const double angle = kept > 0 ? 16 * cutoff / values[kept - 1] : infinity;
-    // A wider angle could hide, by chance, the one small column that adds to the rank.
-    const double max_angle = std::max(1e-6, 4096 * problem_.precision);
-    return angle < max_angle && is_null_for_each_column(svd_.v.range(kept, n_ - kept), angle);
+    if (!options_.rcond && kept < n_) {
+      // By Wedin's theorem, the noise can turn the null space this far.
+      const double angle = kept > 0 ? 16 * cutoff / values[kept - 1] : infinity;
+      // A wider angle could hide, by chance, the one small column that adds to the rank. Then, as where the
+      // values fall without a gap, no column may lose more than its own rounding.
+      const double max_angle = std::max(1e-6, 4096 * problem_.precision),
+                   rounding = 8 * (factorisation_noise + problem_.precision);
+      if (!is_null_for_each_column(svd_.v.range(kept, n_ - kept), angle < max_angle ? angle : rounding))
+        return false;
+    }
+    if (solution_.cond <= max_dual_condition) return true;
+    if (problem_.may_whiten) whiten();
+    return problem_.may_whiten;
+  }
+
+  /// Calls `body(first, tile, products)` on all threads, for tiles of A' and their products with
+  /// `directions`.
+  template <class Body>
+  void for_each_projection(View directions, const Body& body) const {
+    const Packer tiles = packer({});
+    parallel_ranges(
+        tiles.rows(), 64, 2.0 * tiles.rows() * n_ * (directions.cols + 8), [&](Index first, Index count) {
+          const Matrix storage(count, n_), products = Matrix::zeros(count, directions.cols);
+          const View tile = tiles.pack(tiles.stripe(first, count), 0, storage).row_range(0, count);
+          add_product(products, 1, tile, directions);
+          body(first, tile, products);
+        });
+  }
+
+  double whitening_factor(Index i) const { return 1 / std::sqrt(square(svd_.values[i]) + problem_.l2); }
+
+  /// Combines the rows of [A, stand-in, sqrt(l2) I] into nearly orthonormal ones, which have the same
+  /// shortest solution. Each column is rounded only by its own size.
+  void whiten() {
+    const Index p = problem_.x.cols, kept = length(svd_.values), slack = problem_.l2 > 0 ? kept : 0;
+    const Matrix directions = svd_.v.range(0, kept);
+    const View whitened = factors_.whitened = Matrix(p + 1 + slack, kept);
+    whitened.row_range(p, 1 + slack).fill(0);
+    for (Index i = 0; i < kept; ++i) {
+      multiply(directions.column(i), whitening_factor(i), n_);
+      if (is_centred()) whitened(p, i) = stand_in_ * dot(directions.column(i), problem_.centring.data(), n_);
+      if (slack > 0) whitened(p + 1 + i, i) = std::sqrt(problem_.l2) * whitening_factor(i);
+    }
+    for_each_projection(directions, [&](Index first, View, View products) {
+      whitened.row_range(first, products.rows).assign(products);
+    });
+    factors_.of_whitened = std::make_unique<DualFactors>();
+  }
+
+  /// The second round gives a huge column's tiny coefficient its digits.
+  bool solve_whitened() {
+    const Index p = problem_.x.cols, targets = problem_.y.cols, kept = length(svd_.values);
+    const Matrix total = Matrix::zeros(factors_.whitened.rows, targets);
+    Matrix residuals = Matrix::copy_of(problem_.y);
+    Vector bounds = row_norms();
+    for (int round = 0; round < 2; ++round) {
+      DualProblem whitened{Table::of(factors_.whitened).transposed(), nullptr, 1,
+                           svd_.v.dots(kept, residuals)};
+      whitened.may_whiten = false;
+      for (Index t = 0; t < targets; ++t) {
+        if (problem_.l2 > 0)
+          add_multiple(whitened.y.column(t), -std::sqrt(problem_.l2), &total(p + 1, t), kept);
+        for (Index i = 0; i < kept; ++i) whitened.y(i, t) *= whitening_factor(i);
+      }
+      const DualSolution step = solve_dual(whitened, {}, factors_.of_whitened.get());
+      if (step.outcome != Outcome::solved) return false;
+      for (Index t = 0; t < targets; ++t) {
+        add_multiple(total.column(t), 1, step.solution.coef.column(t), total.rows);
+        bounds[n_ + t] = std::sqrt(squared_norm(total.column(t), p));
+      }
+      solution_.coef = Matrix::copy_of(total.row_range(0, p));
+      residuals = take_step(Matrix::zeros(n_, targets), bounds, true);
+    }
+    return true;
   }
 
   /// A column that is tiny beside the others may add to the rank without showing in the singular values.
   bool is_null_for_each_column(View directions, double angle) const {
-    const Packer tiles = packer({});
     std::atomic<bool> null{true};
-    parallel_ranges(tiles.rows(), 64, 2.0 * tiles.rows() * n_ * (directions.cols + 8),
-                    [&](Index first, Index count) {
-                      const Matrix storage(count, n_), products = Matrix::zeros(count, directions.cols);
-                      const View tile = tiles.pack(tiles.stripe(first, count), 0, storage);
-                      add_product(products, 1, tile.row_range(0, count), directions);
-                      // Largest entries and not norms, whose squares could underflow.
-                      Vector allowed(count);
-                      for (Index j = 0; j < n_; ++j) {
-                        for (Index i = 0; i < count; ++i)
-                          allowed[i] = std::max(allowed[i], angle * std::abs(tile(i, j)));
-                      }
-                      for (Index j = 0; j < products.cols; ++j) {
-                        for (Index i = 0; i < count; ++i) {
-                          if (std::abs(products(i, j)) > allowed[i]) null = false;
-                        }
-                      }
-                    });
+    for_each_projection(directions, [&](Index, View tile, View products) {
+      // Largest entries and not norms, whose squares could underflow.
+      Vector allowed(tile.rows);
+      for (Index j = 0; j < n_; ++j) {
+        for (Index i = 0; i < tile.rows; ++i) allowed[i] = std::max(allowed[i], angle * std::abs(tile(i, j)));
+      }
+      for (Index j = 0; j < products.cols; ++j) {
+        for (Index i = 0; i < tile.rows; ++i) {
+          if (std::abs(products(i, j)) > allowed[i]) null = false;
+        }
+      }
+    });
     return null;
   }
 
@@ -194,14 +253,13 @@ class DualSolver {
     }
   }
 
-  /// (A A' + l2 I)^-1 times `columns`. An SVD can add `damping` to l2.
-  Matrix inverse_times(View columns, Method method, double damping) const {
+  /// (A A' + l2 I)^-1 times `columns`.
+  Matrix inverse_times(View columns, Method method) const {
     Matrix result;
     if (method == Method::svd) {
       const Matrix rotated = svd_.v.dots(length(svd_.values), columns);
       for (Index t = 0; t < columns.cols; ++t) {
-        for (Index i = 0; i < rotated.rows; ++i)
-          rotated(i, t) /= square(svd_.values[i]) + problem_.l2 + damping;
+        for (Index i = 0; i < rotated.rows; ++i) rotated(i, t) /= square(svd_.values[i]) + problem_.l2;
       }
       result = svd_.v.combine(rotated);
     } else if (columns.cols == 1) {
@@ -218,33 +276,46 @@ class DualSolver {
     return result;
   }
 
-  /// Each pass adds A'step to the coefficients, and finds the fitted values from the same tiles.
+  /// With room after them for the coefficients'.
+  Vector row_norms() const {
+    Vector norms(n_ + problem_.y.cols);
+    for (Index i = 0; i < n_; ++i) norms[i] = std::sqrt(squares_[i]);
+    return norms;
+  }
+
+  /// One pass subtracts A'step from the coefficients, and finds the residuals from the same tiles.
+  Matrix take_step(View step, Vector& bounds, bool exact) {
+    const Packer tiles = packer(solution_.coef);
+    Indices columns(step.cols);
+    std::iota(columns.begin(), columns.end(), n_);
+    const Residuals sums =
+        exact ? exact_residuals(tiles, step, columns.data(), bounds.data(), nullptr, solution_.coef)
+              : plain_residuals(tiles, step, solution_.coef);
+    Matrix residuals = Matrix::copy_of(problem_.y);
+    solution_.residual_norm.resize(step.cols);
+    for (Index t = 0; t < step.cols; ++t) {
+      bounds[n_ + t] = std::sqrt(sums.squares[t]);
+      add_multiple(residuals.column(t), -1, sums.gradient.column(t), n_);
+      remove_centring(residuals.column_range(t, 1));
+      solution_.residual_norm[t] = std::sqrt(squared_norm(residuals.column(t), n_));
+    }
+    return residuals;
+  }
+
   bool iterate(Method method) {
+    solution_.method = method;
+    if (factors_.of_whitened) return solve_whitened();
     const Index targets = problem_.y.cols;
     const double contraction =
         4 * epsilon * (method == Method::cholesky ? square(solution_.cond) : solution_.cond);
-    solution_.method = method;
-    solution_.coef = Matrix::zeros(problem_.x.cols, targets);
-    solution_.residual_norm.resize(targets);
-    const Packer tiles = packer(solution_.coef);
-    Indices columns(targets);
-    std::iota(columns.begin(), columns.end(), n_);
-    Vector bounds(n_ + targets), first_change(targets), last_change(targets, infinity);
-    for (Index i = 0; i < n_; ++i) bounds[i] = std::sqrt(squares_[i]);
-    const Matrix dual = Matrix::zeros(n_, targets), unexplained = Matrix::copy_of(problem_.y);
     const bool exact = targets <= max_exact_targets || solution_.cond > options_.max_gram_condition;
-
-    const bool needs_damping = method == Method::svd && solution_.cond > max_undamped_condition;
-    double damping = 0;
-    const auto begin_damping = [&] {
-      if (!needs_damping || damping > 0) return false;
-      damping = square(svd_.values[0] / max_undamped_condition);
-      last_change.assign(targets, infinity);
-      return true;
-    };
+    solution_.coef = Matrix::zeros(problem_.x.cols, targets);
+    Vector bounds = row_norms(), first_change(targets), last_change(targets, infinity);
+    const Matrix dual = Matrix::zeros(n_, targets);
+    Matrix unexplained = Matrix::copy_of(problem_.y);
 
     for (int pass = 0; pass < max_passes; ++pass) {
-      const Matrix step = inverse_times(unexplained, method, damping);
+      const Matrix step = inverse_times(unexplained, method);
       bool finished = true, stalled = false;
       for (Index t = 0; t < targets; ++t) {
         const double change = std::sqrt(std::abs(dot(step.column(t), unexplained.column(t), n_)));
@@ -256,22 +327,13 @@ class DualSolver {
         multiply(step.column(t), -1, n_);
       }
       // The part of y that a truncated or penalised fit leaves out sets a floor under the changes.
-      if (stalled && pass > 0 && begin_damping()) continue;
       if (stalled) return method != Method::cholesky && pass > 0;
-      const Residuals sums =
-          exact ? exact_residuals(tiles, step, columns.data(), bounds.data(), nullptr, solution_.coef)
-                : plain_residuals(tiles, step, solution_.coef);
-      unexplained.assign(problem_.y);
+      unexplained = take_step(step, bounds, exact);
+      if (finished) return true;
       for (Index t = 0; t < targets; ++t) {
-        double* residual = unexplained.column(t);
-        bounds[n_ + t] = std::sqrt(sums.squares[t]);
-        add_multiple(residual, -1, sums.gradient.column(t), n_);
-        remove_centring(as_column(residual, n_));
-        solution_.residual_norm[t] = std::sqrt(squared_norm(residual, n_));
         add_multiple(dual.column(t), -1, step.column(t), n_);
-        add_multiple(residual, -problem_.l2, dual.column(t), n_);
+        add_multiple(unexplained.column(t), -problem_.l2, dual.column(t), n_);
       }
-      if (finished && !begin_damping()) return true;
     }
     return method != Method::cholesky;
   }

@@ -4,6 +4,8 @@
 /// it stays in A's row space: that makes it the solution of least norm.
 #pragma once
 
+#include <memory>
+
 #include "fastls/factor/svd.hpp"
 #include "fastls/solve/solution.hpp"
 
@@ -20,7 +22,7 @@ struct DualProblem {
   Vector centring;
   /// The rounding in row i has a norm of precision * (|row i| + offset * |centring[i]|) + min_noise.
   double precision = 0, offset = 0, min_noise = 0;
-  bool may_use_gram = true, may_use_triangle = true, may_use_svd = true;
+  bool may_use_gram = true, may_use_triangle = true, may_use_svd = true, may_whiten = true;
 };
 
 struct DualSolution {
@@ -36,6 +38,8 @@ struct DualFactors {
   Vector squares;                     // Of A's rows.
   Matrix lower;
   FactoredSvd svd;  // Of R.
+  Matrix whitened;  // Only of an ill-conditioned A: rows that are nearly orthonormal, and their factors.
+  std::unique_ptr<DualFactors> of_whitened;
   Index rank = 0;
   double cond = 1;
 };

@@ -111,8 +111,9 @@ Solution solve_partly_penalised(const WideForm& form, const Options& options) {
 /// Tries the forms that need one scale for all the columns, the quickest first.
 std::optional<Solution> solve_posed(WideForm& form, bool stiff, const Options& options, DualFactors* kept) {
   const bool may_deflate = !options.rcond && !stiff;
-  // Deflation is quicker than the triangle, but leaves no factors to keep.
-  const bool deflate_first = may_deflate && options.method == Method::automatic && kept == nullptr;
+  // Deflation is quicker than the triangle and more exact, but leaves no factors to keep.
+  const bool deflate_first = may_deflate && kept == nullptr &&
+                             (options.method == Method::automatic || options.method == Method::svd);
   const bool is_factored = kept != nullptr && kept->method != Method::automatic;
   bool surveyed = is_factored ? kept->surveyed : form.needs_survey();
   for (;; surveyed = true) {
