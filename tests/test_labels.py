@@ -3,7 +3,7 @@ import datetime
 import numpy as np
 import pytest
 
-from fastls._labels import as_labels, places_among
+from fastls._labels import as_groups, as_labels, places_among
 
 WORDS = ["pear", "fig", "pear", "apple", "fig", "a much longer label", "pear"]
 
@@ -129,3 +129,34 @@ def test_labels_that_numpy_has_no_type_for_are_sorted():
         pyarrow.array(keys),
     ):
         assert as_labels("by", labels, 3).codes.tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f8", "U7", "O", "M8[D]"])
+@pytest.mark.parametrize("runs", [[1, 2, 5], [5, 1, 2], [1, 2, 1], range(9000)])
+def test_runs_of_labels_stand_for_their_rows(rng, dtype, runs):
+    labels = np.repeat(np.array(runs).astype(dtype), rng.integers(2, 9, len(runs)))
+    values, codes, starts = as_groups("by", labels, len(labels))
+    assert (starts is None) == (len(set(runs)) < len(runs))
+    assert np.array_equal(values, np.unique(labels))
+    assert np.array_equal(values[codes], labels if starts is None else labels[starts])
+
+
+def test_a_missing_run_is_reported_with_its_row():
+    with pytest.raises(ValueError, match="missing label at row 4"):
+        as_groups("by", np.repeat([1, np.nan, 2], 4), 12)
+
+
+def test_labels_that_share_a_hash_stay_apart():
+    """A hash mixes each word into the last, so a second word can undo a change in the first."""
+    pairs = np.array([[0, 0], [1, 0x9E3779B97F4A7C15]] * 3, np.uint64).view("S16")[:, 0]
+    assert as_labels("by", pairs, 6).codes.tolist() == [0, 1] * 3
+
+
+@pytest.mark.parametrize("kind", ["object", "string[pyarrow]", "category"])
+def test_many_text_labels_of_any_length_are_told_apart(rng, kind):
+    words = np.array(["", "é", *("x" * (i % 19) + str(i) for i in range(3000))], object)
+    words = np.append(words, [word.swapcase().swapcase() for word in words])
+    labels = library("pandas").Series(words[rng.integers(len(words), size=40_000)], dtype=kind)[5:]
+    values, codes = as_labels("by", labels, len(labels))
+    assert values.tolist() == sorted(set(labels))
+    assert values[codes].tolist() == labels.tolist()

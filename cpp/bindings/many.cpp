@@ -74,7 +74,7 @@ class MembersArgument {
 
 /// Calls `fit(members, options, fits)`, which fills the arrays in `fields`, and names the method that ran.
 template <class Fit>
-const char* run(const py::tuple& arrays, const py::tuple& leading, py::handle codes, Index groups,
+const char* run(const py::tuple& arrays, const py::tuple& leading, py::handle groups,
                 const py::dict& settings, const py::dict& fields, const Fit& fit) {
   MembersArgument argument(arrays, leading);
   Members& members = argument.members;
@@ -90,39 +90,51 @@ const char* run(const py::tuple& arrays, const py::tuple& leading, py::handle co
             doubles("r2"),         integers("nobs"),     static_cast<Status*>(field("status")),
             integers("rank"),      integers("n_iter"),   doubles("cond"),
             doubles("optimality"), doubles("errors"),    doubles("roots")};
-  const Index* const row_codes = data_of<const Index>(codes);
+  const auto [codes, starts, count] = groups.cast<std::tuple<py::handle, py::handle, Index>>();
+  const Index *const group_codes = data_of<Index>(codes), *const run_starts = data_of<Index>(starts),
+                     group_count = count;
   run_released(options.is_iterative() ? infinity : argument.entries(), [&] {
     std::optional<Partition> partition;
-    if (row_codes != nullptr) members.groups = &partition.emplace(row_codes, data.rows.count, groups);
+    if (group_codes != nullptr) {
+      members.groups = run_starts != nullptr
+                           ? &partition.emplace(group_codes, run_starts, data.rows.count, group_count)
+                           : &partition.emplace(group_codes, data.rows.count, group_count);
+    }
     fit(members, options, fits);
   });
   return method_names[int(fits.method == Method::automatic ? options.method : fits.method.load())];
 }
 
-const char* solve_members(const py::tuple& arrays, const py::tuple& leading, py::handle codes, Index groups,
+const char* solve_members(const py::tuple& arrays, const py::tuple& leading, py::handle groups,
                           const py::dict& settings, const py::dict& fields) {
-  return run(arrays, leading, codes, groups, settings, fields, fit_members);
+  return run(arrays, leading, groups, settings, fields, fit_members);
 }
 
-const char* solve_rolling(const py::tuple& arrays, py::handle codes, Index groups, const py::dict& settings,
+const char* solve_rolling(const py::tuple& arrays, py::handle groups, const py::dict& settings,
                           const py::dict& fields, Index length, Index min_rows, double halflife) {
   double* const forecast = data_of<double>(fields["forecast"]);
-  return run(arrays, py::tuple(), codes, groups, settings, fields,
+  return run(arrays, py::tuple(), groups, settings, fields,
              [=](const Members& members, const Options& options, Fits& fits) {
                fit_rolling(members, {length, min_rows, halflife}, options, fits, forecast);
              });
 }
 
-void predict_stack(py::handle x, bool nan_allowed, const py::tuple& leading, py::handle fits,
-                   py::handle codes, Index code_step, py::handle coef, py::handle intercept,
+void predict_stack(py::handle x, bool nan_allowed, const py::tuple& leading, const py::tuple& stack,
+                   bool by_row, py::handle codes, const py::array_t<double, py::array::c_style>& coef,
+                   const py::array_t<double, py::array::c_style>& intercept, Index targets,
                    const py::array& out) {
-  const MembersArgument argument(py::make_tuple(x, py::none(), py::none(), false, nan_allowed), leading);
-  const Coefficients coefficients{data_of<double>(coef), data_of<double>(intercept),
-                                  out.shape(out.ndim() - 1)};
-  const Index *member_fits = data_of<Index>(fits), *row_codes = data_of<Index>(codes);
+  MembersArgument argument(py::make_tuple(x, py::none(), py::none(), false, nan_allowed), leading);
+  Array<Axis>& axes = argument.members.axes;
+  Index stack_size = 1;
+  for (Index back = 1; back <= length(stack); ++back) {
+    const auto size = stack[length(stack) - back].cast<Index>();
+    axes[length(axes) - back].y = size > 1 ? stack_size : 0, stack_size *= size;
+  }
+  const Rows row_codes{0, 0, data_of<Index>(codes)};
+  const Coefficients coefficients{coef.data(), intercept.data(), targets};
   double* const result = data_of<double>(out);
   run_released(argument.entries() + double(out.size()), [&] {
-    predict_members(argument.members, member_fits, row_codes, code_step, coefficients, result);
+    predict_members(argument.members, row_codes, by_row ? stack_size : 0, coefficients, result);
   });
 }
 

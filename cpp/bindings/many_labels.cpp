@@ -7,13 +7,27 @@ namespace {
 
 using Codes = py::array_t<Index, py::array::c_style>;
 
-py::tuple encode_labels(const py::array& labels) {
-  const LabelBytes keys{static_cast<const char*>(labels.data()), labels.shape(0), labels.itemsize(),
-                        labels.strides(0)};
+LabelBytes bytes_of(const py::array& labels) {
+  return {static_cast<const char*>(labels.data()), labels.shape(0), labels.itemsize(), labels.strides(0)};
+}
+
+Codes find_label_runs(const py::array& labels) {
+  const LabelBytes keys = bytes_of(labels);
+  const Indices runs = run_released(double(keys.count), [&] { return find_runs(keys, keys.count / 2); });
+  return Codes(length(runs), runs.data());
+}
+
+py::tuple encode_bytes(const LabelBytes& keys) {
   Codes codes(keys.count);
   Index* out = codes.mutable_data();
   const Indices rows = run_released(double(keys.count), [&] { return encode(keys, out); });
   return py::make_tuple(codes, Codes(length(rows), rows.data()));
+}
+
+py::tuple encode_labels(const py::array& labels) { return encode_bytes(bytes_of(labels)); }
+
+py::tuple encode_text(const py::array& bytes, const py::array_t<std::int64_t, py::array::c_style>& offsets) {
+  return encode_bytes({static_cast<const char*>(bytes.data()), offsets.size() - 1, 0, 0, offsets.data()});
 }
 
 /// Of an array of Python objects, by their own hash and equality.
@@ -46,7 +60,9 @@ void recode_labels(Codes codes, const Codes& replacements) {
 }  // namespace
 
 void bind_labels(py::module_& module) {
+  module.def("find_runs", find_label_runs);
   module.def("encode_labels", encode_labels);
+  module.def("encode_text", encode_text);
   module.def("encode_objects", encode_objects);
   module.def("recode_labels", recode_labels);
 }

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import Numbers, Table
-from ._labels import Codes, Labels, as_labels
+from ._labels import Codes, Groups, as_groups
 from ._problem import Operand, Problem, explain_bad_value
 
 Shape = tuple[int, ...]
@@ -19,7 +19,7 @@ class Batch:
     problem: Problem
     stack: Shape = ()
     targets: int | None = None
-    labels: Labels | None = None
+    labels: Groups | None = None
 
     @property
     def leading(self) -> Shape:
@@ -32,9 +32,10 @@ class Batch:
         return not (self.stack or self.labels or (self.problem.drop_missing and (self.targets or 0) > 1))
 
     @property
-    def groups(self) -> tuple[Codes | None, int]:
-        """Each row's group and their number, as a native call takes them."""
-        return (None, 0) if self.labels is None else (self.labels.codes, len(self.labels.values))
+    def groups(self) -> tuple[Codes | None, Codes | None, int]:
+        """As a native call takes them."""
+        labels = self.labels
+        return (None, None, 0) if labels is None else (labels.codes, labels.starts, len(labels.values))
 
     @property
     def native(self) -> tuple[Table, Table, Numbers | None, bool, bool]:
@@ -61,7 +62,7 @@ def as_batch(problem: Problem, by: object) -> Batch:
     else:
         batch = _as_stack(problem)
     if by is not None:
-        batch.labels = as_labels("by", by, x[0] if len(x) == 1 else x[-2])
+        batch.labels = as_groups("by", by, x[0] if len(x) == 1 else x[-2])
         problem.check_index("by", by)
     return batch
 
@@ -71,10 +72,14 @@ def _as_stack(problem: Problem) -> Batch:
     y, rows = problem.y.shape, x[-2]
     targets = y[-1] if len(y) == len(x) else None
     shapes = {"X": x[:-1], "y": y if targets is None else y[:-1]}
-    found = f"X has shape {problem.x.shape} and y has shape {y}"
+
+    def found() -> str:
+        others = f"weights has shape {shapes['weights']}, " if "weights" in shapes else ""
+        return f"{others}X has shape {problem.x.shape} and y has shape {y}"
+
     if shapes["y"][-1] != rows:
         raise ValueError(
-            f"{found}, but they need the same number of rows. X is (..., rows, columns), and y is "
+            f"{found()}, but they need the same number of rows. X is (..., rows, columns), and y is "
             "(..., rows, targets) if it has as many dimensions, and otherwise (..., rows)."
         )
     if problem.weights is not None:
@@ -84,14 +89,23 @@ def _as_stack(problem: Problem) -> Batch:
                 f"weights has shape {shapes['weights']}, but X has shape {problem.x.shape}. "
                 "Pass one weight per row, along the last axis."
             )
-        found = f"weights has shape {shapes['weights']}, {found}"
-    try:
-        stack = np.broadcast_shapes(*(shape[:-1] for shape in shapes.values()))
-    except ValueError:
+    stack = broadcast(*[shape[:-1] for shape in shapes.values()])
+    if stack is None:
         raise ValueError(
-            f"{found}, but their leading dimensions do not broadcast. Along each, sizes must be equal or 1."
-        ) from None
+            f"{found()}, but their leading dimensions do not broadcast. Along each, sizes must be equal or 1."
+        )
     return Batch(problem, stack, targets)
+
+
+def broadcast(*shapes: Shape) -> Shape | None:
+    """None if they do not. NumPy's function takes as long as a small fit, so equal shapes avoid it."""
+    distinct = set(shapes) - {()}
+    if len(distinct) < 2:
+        return distinct.pop() if distinct else ()
+    try:
+        return np.broadcast_shapes(*distinct)
+    except ValueError:
+        return None
 
 
 def first_bad_value(

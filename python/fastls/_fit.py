@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _core
 from ._arrays import Floats
 from ._predict import predict
 from ._result import Result
@@ -105,6 +106,12 @@ class Fit(Result):
         >>> fit.predict([10, 20])
         array([21., 41.])
         """
+        if type(X) is np.ndarray and by is None and not self._leading:
+            try:
+                # A small product takes less time than checking its arguments would.
+                return _core.predict(X, self.coef, self.intercept, self._drops_missing)
+            except (TypeError, ValueError, _core.BadValue):
+                pass
         return predict(self, X, by)
 
     def __repr__(self) -> str:

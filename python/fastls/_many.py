@@ -16,7 +16,7 @@ def solve_many(batch: Batch, options: dict[str, Any]) -> dict[str, Any]:
     """Return the fields of the Fit, and give one warning about the members that have no answer."""
     fields = empty_fields(batch, batch.leading, options)
     try:
-        fields["method"] = _core.solve_members(batch.native, batch.stack, *batch.groups, options, fields)
+        fields["method"] = _core.solve_members(batch.native, batch.stack, batch.groups, options, fields)
     except _core.BadValue as bad:
         raise batch.explain(bad) from None
     finish(fields)

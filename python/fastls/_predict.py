@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import Floats
-from ._batch import first_bad_value
+from ._batch import broadcast, first_bad_value
 from ._dask_input import is_dask
 from ._dask_predict import predict_dask
 from ._labels import Codes, places_among
@@ -21,9 +21,10 @@ _NAN_ADVICE = 'Remove such rows, or fit with missing="drop" to get NaN for them.
 
 
 def predict(fit: "Fit", X: object, by: object) -> Floats:
-    if is_dask(X):
+    plain = type(X) is np.ndarray
+    if not plain and is_dask(X):
         return predict_dask(fit, X, by)  # type: ignore[no-any-return]
-    sparse = is_sparse(X)
+    sparse = not plain and is_sparse(X)
     x = as_operand("X", shape_only(X) if sparse else X, fit.names)
     features = fit.coef.shape[fit._leading]
     if (x.shape[-1] if len(x.shape) > 1 else 1) != features:
@@ -54,7 +55,7 @@ def _rows_of(x: Operand) -> int:
 
 
 def _fits_of_rows(fit: "Fit", x: Operand, X: object, by: object) -> Codes | None:
-    """Each row's place along the fit's first axis, if that is one of groups or of windows."""
+    """Each row's place among the fit's groups, if it has those."""
     rows = _rows_of(x)
     if fit._rolling:
         if by is not None or rows != len(fit.coef):
@@ -62,7 +63,7 @@ def _fits_of_rows(fit: "Fit", x: Operand, X: object, by: object) -> Codes | None
                 f"A rolling fit predicts row t by the window that ends there, so X needs {len(fit.coef)} "
                 "rows and no `by`. For new rows, use X @ fit.coef[-1] + fit.intercept[-1]."
             )
-        return np.arange(rows, dtype=np.int64)
+        return None
     if fit.groups is None:
         if by is not None:
             raise ValueError("by was given, but the fit has no groups. Leave it out, or fit with by=.")
@@ -76,17 +77,24 @@ def _fits_of_rows(fit: "Fit", x: Operand, X: object, by: object) -> Codes | None
 
 
 def _predict_members(fit: "Fit", x: Operand, codes: Codes | None) -> Floats:
-    stack = fit.coef.shape[codes is not None : fit._leading]
-    targets = fit.coef.shape[fit._leading + 1 :]
-    try:
-        leading = np.broadcast_shapes(stack, x.shape[:-2])
-    except ValueError:
+    by_row = fit._rolling or codes is not None
+    stack, targets = fit.coef.shape[by_row : fit._leading], fit.coef.shape[fit._leading + 1 :]
+    leading = broadcast(stack, x.shape[:-2])
+    if leading is None:
         raise ValueError(
             f"X has shape {x.shape}, but its leading dimensions must broadcast with the fit's, {stack}."
-        ) from None
-    size = math.prod(stack)
-    fits = np.broadcast_to(np.arange(size, dtype=np.int64).reshape(stack), leading).ravel()
-    coef, intercept = (np.ascontiguousarray(values, np.float64) for values in (fit.coef, fit.intercept))
-    out = np.empty((*leading, _rows_of(x), math.prod(targets)))
-    _core.predict_members(x.table, fit._drops_missing, leading, fits, codes, size, coef, intercept, out)
-    return out if targets else out[..., 0]
+        )
+    out = np.empty((*leading, _rows_of(x), *targets))
+    _core.predict_members(
+        x.table,
+        fit._drops_missing,
+        leading,
+        stack,
+        by_row,
+        codes,
+        fit.coef,
+        fit.intercept,
+        math.prod(targets),
+        out,
+    )
+    return out

@@ -86,7 +86,7 @@ def rolling(
     fields |= {"forecast": np.empty(fields["rss"].shape), "_rolling": True}
     try:
         fields["method"] = _core.solve_rolling(
-            batch.native, *batch.groups, options, fields, length, least, decay_rows
+            batch.native, batch.groups, options, fields, length, least, decay_rows
         )
     except _core.BadValue as bad:
         raise problem.explain(bad) from None

@@ -4,6 +4,7 @@
 #include "fastls/many/fit_in_lanes.hpp"
 #include "fastls/many/holes.hpp"
 #include "fastls/many/shared_design.hpp"
+#include "fastls/reduce/load.hpp"
 
 namespace fastls {
 namespace {
@@ -35,6 +36,27 @@ Rows take_while(Rows& queue, const Members& members, const Test& passes) {
   return std::exchange(queue, queue.range(count, queue.count - count)).range(0, count);
 }
 
+/// Gathers scattered rows once, where a solver would in each of its passes.
+void fit_gathered(Dataset data, const Options& options, Index member, Fits& fits) {
+  constexpr Index max_gathered = 1 << 20;
+  const Index rows = data.rows.count, features = data.x.cols, columns = features + data.y.cols;
+  // Clusters go by the table's rows, and a float32 column's dtype says how far it can be trusted.
+  bool gathers =
+      data.rows.list != nullptr && rows > 0 && rows * columns <= max_gathered && !options.cov.clusters;
+  for (Index j = 0; j < columns && gathers; ++j)
+    gathers = (j < features ? data.x.column(j) : data.y.column(j - features)).dtype != Dtype::float32;
+  if (!gathers) return fit_member(data, options, member, fits);
+  const Matrix copy(rows, columns + data.weighted());
+  const View x = copy.column_range(0, features), y = copy.column_range(features, data.y.cols);
+  load_block(data.x, data.rows, x), load_block(data.y, data.rows, y);
+  if (data.weighted()) {
+    load_column(data.weights, data.rows, copy.column(columns));
+    data.weights = Table::of(copy).column(columns);
+  }
+  data.x = Table::of(x), data.y = Table::of(y), data.rows = {0, rows};
+  fit_member(data, options, member, fits);
+}
+
 void fit_all(const Members& members, const Options& options, Fits& fits) {
   const Dataset& data = members.data;
   const Indices order = largest_first(members);
@@ -42,19 +64,17 @@ void fit_all(const Members& members, const Options& options, Fits& fits) {
   const double effort = options.is_iterative() ? iterative_cost : 1;
   const auto flops = [&](Index rows) { return fit_flops(rows, data.x.cols, data.y.cols); };
   const double total = flops(data.rows.count) * members.stack_size() + flops(0) * queue.count;
-  const auto fit_each = [&](Rows list, Index step, double shared_flops) {
-    parallel_ranges(list.count, step, shared_flops, [&](Index first, Index count) {
-      for (Index i = first; i < first + count; ++i) fit_member(members[list[i]], options, list[i], fits);
+  const auto fit_each = [&](Rows list, Index step) {
+    parallel_ranges(list.count, step, effort * total, [&](Index first, Index count) {
+      for (Index i = first; i < first + count; ++i) fit_gathered(members[list[i]], options, list[i], fits);
     });
   };
 
   const Index lane_rows = max_lane_rows(data, options);
   Rows alone = take_while(queue, members, [&](Index rows) { return rows > lane_rows || rows == 0; });
-  fit_each(take_while(alone, members, [&](Index rows) { return deserves_all_threads(flops(rows), total); }),
-           1, 0);
   fit_each(take_while(alone, members, [&](Index rows) { return effort * flops(rows) > min_parallel_flops; }),
-           1, effort * total);
-  fit_each(alone, 8, effort * total);
+           1);
+  fit_each(alone, 8);
   fit_in_lanes(members, queue, options, fits);
 }
 

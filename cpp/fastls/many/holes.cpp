@@ -82,14 +82,9 @@ void fit_member(const Dataset& data, const Options& options, Index member, Fits&
   }
   const Index sets = length(starts);
   starts.push_back(count);
-  const double each = fit_flops(data.rows.count, data.x.cols, count / sets), total = each * sets;
-  parallel_for(sets, deserves_all_threads(each, total) ? 0 : total, [&](Index set) {
+  parallel_for(sets, sets * fit_flops(data.rows.count, data.x.cols, count / sets), [&](Index set) {
     fit_targets(data, &targets[starts[set]], starts[set + 1] - starts[set], options, member, fits);
   });
-}
-
-bool deserves_all_threads(double flops, double total) {
-  return flops > 16 * min_parallel_flops && flops * 4 * thread_count() > total;
 }
 
 }  // namespace fastls

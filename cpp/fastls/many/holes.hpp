@@ -13,7 +13,4 @@ inline double fit_flops(Index rows, Index features, Index targets) {
   return 5e4 + double(rows) * double(features + targets) * double(std::min(rows, features) + 32);
 }
 
-/// Whether a fit is better given all threads than run beside the others, which cost `total` with it.
-bool deserves_all_threads(double flops, double total);
-
 }  // namespace fastls

@@ -1,10 +1,8 @@
 #include "fastls/many/labels.hpp"
 
-#include <array>
-#include <numeric>
-#include <optional>
+#include <atomic>
+#include <thread>
 
-#include "fastls/core/interrupt.hpp"
 #include "fastls/core/lanes.hpp"
 #include "fastls/core/parallel.hpp"
 
@@ -16,6 +14,7 @@ using Word = std::uint64_t;
 constexpr Word golden_ratio = 0x9E3779B97F4A7C15;
 // A label takes about as long as this many flops.
 constexpr double flops_per_label = 32;
+constexpr Index rows_per_task = 16 * 1024;
 
 template <class T>
 Word word_at(const char* address) {
@@ -27,168 +26,195 @@ Word word_at(const char* address) {
 /// One to one, and every bit of `word` reaches the high bits, which choose the slot.
 Word mix(Word word) { return (word ^ word >> 32) * golden_ratio; }
 
-/// Keys of up to a word have distinct hashes.
-Word hash_of(const char* key, Index size) {
-  if (size == 8) return mix(word_at<Word>(key));
-  if (size == 4) return mix(word_at<std::uint32_t>(key));
-  Word hash = 0;
-  if (size < 8) {
-    for (Index i = 0; i < size; ++i) hash = hash << 8 | word_at<std::uint8_t>(key + i);
-    return mix(hash);
+struct Key {
+  const char* data;
+  Index size;
+
+  /// All the bytes of a key of up to a word.
+  FASTLS_INLINE Word word() const {
+    if (size == 8) return word_at<Word>(data);
+    if (size >= 4) return word_at<std::uint32_t>(data) | word_at<std::uint32_t>(data + size - 4) << 32;
+    Word bytes = 0;
+    for (Index i = 0; i < size; ++i) bytes = bytes << 8 | word_at<std::uint8_t>(data + i);
+    return bytes;
   }
-  for (Index i = 0; i + 8 < size; i += 8) hash = mix(hash ^ word_at<Word>(key + i));
-  return mix(hash ^ word_at<Word>(key + size - 8));
+  /// Distinct among keys of one size, up to a word.
+  FASTLS_INLINE Word hash() const {
+    if (size <= 8) return mix(size == 4 ? word_at<std::uint32_t>(data) : word());
+    Word hash = 0;
+    for (Index i = 0; i + 8 < size; i += 8) hash = mix(hash ^ word_at<Word>(data + i));
+    return mix(hash ^ word_at<Word>(data + size - 8));
+  }
+  /// A call to memcmp would take longer.
+  FASTLS_INLINE bool operator==(const Key& other) const {
+    if (size != other.size) return false;
+    if (size <= 8) return word() == other.word();
+    Word differences = word_at<Word>(data + size - 8) ^ word_at<Word>(other.data + size - 8);
+    for (Index i = 0; i + 8 < size; i += 8)
+      differences |= word_at<Word>(data + i) ^ word_at<Word>(other.data + i);
+    return differences == 0;
+  }
+};
+
+/// Calls `body` with a function from a row to its key. That of the usual size is known to the compiler.
+template <class Body>
+void with_keys(const LabelBytes keys, const Body& body) {
+  if (keys.offsets != nullptr)
+    return body([=](Index i) {
+      return Key{keys.data + keys.offsets[i], Index(keys.offsets[i + 1] - keys.offsets[i])};
+    });
+  if (keys.size == 8) return body([=](Index i) { return Key{keys.data + i * keys.stride, 8}; });
+  body([=](Index i) { return Key{keys.data + i * keys.stride, keys.size}; });
 }
 
-/// Of keys longer than a word. A call to memcmp would take longer.
-bool are_equal(const char* a, const char* b, Index size) {
-  Word differences = word_at<Word>(a + size - 8) ^ word_at<Word>(b + size - 8);
-  for (Index i = 0; i + 8 < size; i += 8) differences |= word_at<Word>(a + i) ^ word_at<Word>(b + i);
-  return differences == 0;
-}
-
-/// Numbers keys as they first appear, by open addressing.
+/// Numbers keys by open addressing. All threads share it, so that there is nothing to merge.
 class Dictionary {
  public:
-  explicit Dictionary(const LabelBytes& keys) : keys_(keys), slots_(Index{1} << (64 - shift_)) {}
+  /// Keys are looked up this many at a time, once their slots have been fetched.
+  static constexpr Index batch = 64;
+
+  explicit Dictionary(Index rows) {
+    // Every thread may add a batch after it has seen room.
+    resize(rows <= rows_per_task ? batch : batch * thread_count());
+  }
+
+  bool has_room() const { return count_.load(std::memory_order_relaxed) < room_; }
+  /// While no thread looks anything up.
+  void resize(Index room) {
+    for (room_ = 1, shift_ = 62; room_ < room; room_ *= 2) --shift_;
+    entries_.resize(2 * room_);
+    for (const Slot& slot : std::exchange(slots_, Array<Slot>(4 * room_))) {
+      if (slot.code == vacant) continue;
+      Word place = slot.hash >> shift_;
+      while (slots_[place].code != vacant) place = next(place);
+      slots_[place].hash = slot.hash, slots_[place].code.store(slot.code, std::memory_order_relaxed);
+    }
+  }
+  Index count() const { return count_; }
+  Index row_of(Index code) const { return entries_[code].row; }
 
   void prefetch_slot(Word hash) const { prefetch(reinterpret_cast<const char*>(&slots_[hash >> shift_])); }
 
-  Index code_of(Index row, Word hash) {
-    const char* key = keys_.data + row * keys_.stride;
-    const Index size = keys_.size;
-    Word place = hash >> shift_;
-    for (; slots_[place].code >= 0; place = next(place)) {
-      const Slot& slot = slots_[place];
-      if (slot.hash == hash && (size <= 8 || are_equal(key, &long_keys_[slot.code * size], size)))
-        return slot.code;
+  /// Unless it is `checked`, this may be the code of another key with the same hash.
+  FASTLS_INLINE Index code_of(Index row, Key key, Word hash, bool checked) {
+    for (Word place = hash >> shift_;; place = next(place)) {
+      Slot& slot = slots_[place];
+      Index code = slot.code.load(std::memory_order_acquire);
+      if (code < 0) code = claim(slot, row, key, hash);
+      if (slot.hash == hash && (!checked || key_of(code) == key)) return code;
     }
-    slots_[place] = {hash, length(first_rows)};
-    first_rows.push_back(row);
-    if (size > 8) long_keys_.insert(long_keys_.end(), key, key + size);
-    if (3 * first_rows.size() > slots_.size()) grow();
-    return length(first_rows) - 1;
   }
-
-  Indices first_rows;
+  const Key& key_of(Index code) const { return entries_[code].key; }
 
  private:
+  static constexpr Index vacant = -1, claimed = -2;
   struct Slot {
     Word hash = 0;
-    Index code = -1;
+    std::atomic<Index> code{vacant};
+  };
+  struct Entry {
+    Key key;
+    Index row;
   };
 
-  Word next(Word place) const { return (place + 1) & (slots_.size() - 1); }
+  Word next(Word place) const { return (place + 1) & (4 * room_ - 1); }
 
-  void grow() {
-    const Array<Slot> old = std::exchange(slots_, Array<Slot>(2 * slots_.size()));
-    --shift_;
-    for (const Slot& slot : old) {
-      if (slot.code < 0) continue;
-      Word place = slot.hash >> shift_;
-      while (slots_[place].code >= 0) place = next(place);
-      slots_[place] = slot;
+  /// Returns the slot's code, which is for another key if another thread came first.
+  Index claim(Slot& slot, Index row, Key key, Word hash) {
+    Index code = vacant;
+    if (slot.code.compare_exchange_strong(code, claimed)) {
+      entries_[code = count_++] = {key, row}, slot.hash = hash;
+      slot.code.store(code, std::memory_order_release);
     }
+    for (; code == claimed; code = slot.code) std::this_thread::yield();
+    return code;
   }
 
-  const LabelBytes keys_;
-  int shift_ = 56;
+  int shift_;
+  Index room_;
   Array<Slot> slots_;
-  Array<char> long_keys_;
+  Array<Entry> entries_;
+  alignas(cache_line) std::atomic<Index> count_{0};
 };
 
-Dictionary encode_range(const LabelBytes& keys, Index first, Index end, Index* codes) {
-  constexpr Index step = 64;
-  Dictionary dictionary(keys);
-  for (Index start = first; start < end; start += step) {
-    if ((start - first) % (1024 * step) == 0) check_interrupt();
-    const Index count = std::min(step, end - start);
-    Word hashes[step];
+/// Returns the row at which it stopped, which is `end` unless the dictionary is full.
+template <class KeyOf>
+Index encode_range(Dictionary& dictionary, const KeyOf key_of, bool hash_is_key, Index first, Index end,
+                   Index* codes) {
+  while (first < end && dictionary.has_room()) {
+    const Index count = std::min(Dictionary::batch, end - first);
+    Word hashes[Dictionary::batch];
     for (Index i = 0; i < count; ++i) {
-      hashes[i] = hash_of(keys.data + (start + i) * keys.stride, keys.size);
-      dictionary.prefetch_slot(hashes[i]);
+      const Key key = key_of(first + i);
+      prefetch(key.data + 4096), dictionary.prefetch_slot(hashes[i] = key.hash());
     }
-    for (Index i = 0; i < count; ++i) codes[start + i] = dictionary.code_of(start + i, hashes[i]);
+    Index* const found = codes + first;
+    for (Index i = 0; i < count; ++i)
+      found[i] = dictionary.code_of(first + i, key_of(first + i), hashes[i], false);
+    // Loops of their own let the misses overlap.
+    for (Index i = 0; i < count && !hash_is_key; ++i) {
+      const Key& known = dictionary.key_of(found[i]);
+      prefetch(known.data), prefetch(known.data + known.size);
+    }
+    for (Index i = 0; i < count && !hash_is_key; ++i) {
+      if (const Key key = key_of(first + i); !(dictionary.key_of(found[i]) == key))
+        found[i] = dictionary.code_of(first + i, key, hashes[i], true);
+    }
+    first += count;
   }
-  return dictionary;
+  return first;
 }
 
 }  // namespace
 
-Indices encode(const LabelBytes& keys, Index* codes) {
-  constexpr Index min_share = 32 * 1024, max_shares = 8;
-  const Index shares =
-      std::clamp<Index>(keys.count / min_share, 1, std::min<Index>(thread_count(), max_shares));
-  const auto start = [&](Index share) { return keys.count * share / shares; };
-  std::array<std::optional<Dictionary>, max_shares> parts;
-  parallel_for(shares, flops_per_label * keys.count, [&](Index share) {
-    parts[share].emplace(encode_range(keys, start(share), start(share + 1), codes));
+Indices find_runs(const LabelBytes& keys, Index most) {
+  Array<Indices> parts(ceil_div(keys.count, rows_per_task));
+  std::atomic<Index> total{0};
+  parallel_ranges(keys.count, rows_per_task, flops_per_label * keys.count, [&](Index first, Index count) {
+    constexpr Index step = 1024;
+    Indices& part = parts[first / rows_per_task];
+    for (Index start = first, end = first + count; start < end && total <= most; start += step) {
+      with_keys(keys, [&](const auto key_of) {
+        Index starts[step], found = start == 0;
+        starts[0] = 0;
+        for (Index i = start + found, last = std::min(start + step, end); i < last; ++i)
+          starts[found] = i, found += !(key_of(i) == key_of(i - 1));
+        part.insert(part.end(), starts, starts + found);
+        // Where every row starts a run, the keys are most likely shuffled.
+        total += found == step ? most + 1 : found;
+      });
+    }
   });
-  for (Index share = 1; share < shares; ++share) {
-    check_interrupt();
-    Indices& merged = parts[share]->first_rows;
-    for (Index& row : merged) row = parts[0]->code_of(row, hash_of(keys.data + row * keys.stride, keys.size));
-    recode(codes + start(share), start(share + 1) - start(share), merged.data());
+  Indices runs;
+  if (total > most) return runs;
+  runs.reserve(total);
+  for (const Indices& part : parts) runs.insert(runs.end(), part.begin(), part.end());
+  return runs;
+}
+
+Indices encode(const LabelBytes& keys, Index* codes) {
+  Dictionary dictionary(keys.count);
+  const bool hash_is_key = keys.offsets == nullptr && keys.size <= 8;
+  Indices cursors(ceil_div(keys.count, rows_per_task));
+  for (Index task = 0; task < length(cursors); ++task) cursors[task] = task * rows_per_task;
+  for (;; dictionary.resize(2 * dictionary.count() + 1)) {
+    parallel_for(length(cursors), flops_per_label * keys.count, [&](Index task) {
+      const Index end = std::min((task + 1) * rows_per_task, keys.count);
+      with_keys(keys, [&](const auto key_of) {
+        cursors[task] = encode_range(dictionary, key_of, hash_is_key, cursors[task], end, codes);
+      });
+    });
+    if (dictionary.has_room()) break;
   }
-  return std::move(parts[0]->first_rows);
+  Indices rows(dictionary.count());
+  for (Index code = 0; code < length(rows); ++code) rows[code] = dictionary.row_of(code);
+  return rows;
 }
 
 void recode(Index* codes, Index count, const Index* replacements) {
   parallel_ranges(count, 64 * 1024, flops_per_label * count, [=](Index first, Index size) {
     for (Index i = first; i < first + size; ++i) codes[i] = replacements[codes[i]];
   });
-}
-
-Partition::Partition(const Index* codes, Index rows, Index groups) : starts_(groups), counts_(groups) {
-  Index row = 0;
-  while (row < rows && counts_[codes[row]] == 0) {
-    const Index group = codes[row];
-    starts_[group] = row;
-    while (row < rows && codes[row] == group) ++row;
-    counts_[group] = row - starts_[group];
-  }
-  if (row == rows) return;
-
-  // A counting sort. Each share of the rows has its own cursor in each group.
-  const Index shares = std::clamp<Index>(rows / (4 * groups), 1, thread_count());
-  const auto for_each_row = [&](auto action) {
-    parallel_for(shares, flops_per_label * rows, [&](Index share) {
-      for (Index i = rows * share / shares, end = rows * (share + 1) / shares; i < end; ++i)
-        action(i, share * groups + codes[i]);
-    });
-  };
-  Indices cursors(shares * groups);
-  for_each_row([counts = cursors.data()](Index, Index cursor) { ++counts[cursor]; });
-  for (Index group = 0, next = 0; group < groups; ++group) {
-    starts_[group] = next;
-    for (Index share = 0; share < shares; ++share)
-      next += std::exchange(cursors[share * groups + group], next);
-    counts_[group] = next - starts_[group];
-  }
-  static_assert(sizeof(Index) <= sizeof(double));
-  storage_ = Matrix(rows, 1);
-  list_ = reinterpret_cast<Index*>(storage_.data);
-  for_each_row([list = list_, next = cursors.data()](Index i, Index cursor) { list[next[cursor]++] = i; });
-}
-
-Indices Partition::largest_first() const {
-  // Small groups can be millions, so they are sorted by counting.
-  const Index sizes = std::min<Index>(groups(), 4096);
-  Indices order(groups());
-  if (std::is_sorted(counts_.rbegin(), counts_.rend())) {
-    std::iota(order.begin(), order.end(), 0);
-    return order;
-  }
-  Indices classes(groups());
-  for (Index group = 0; group < groups(); ++group) classes[group] = sizes - std::min(counts_[group], sizes);
-  const Partition by_size(classes.data(), groups(), sizes + 1);
-  for (Index size_class = 0, next = 0; size_class <= sizes; ++size_class) {
-    const Rows equals = by_size[size_class];
-    for (Index i = 0; i < equals.count; ++i) order[next++] = equals[i];
-  }
-  std::stable_sort(order.begin(), order.begin() + by_size[0].count,
-                   [&](Index a, Index b) { return counts_[a] > counts_[b]; });
-  return order;
 }
 
 }  // namespace fastls

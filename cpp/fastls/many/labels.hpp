@@ -1,37 +1,25 @@
-/// Labels to codes, and codes to groups of rows.
+/// Labels to codes.
 #pragma once
 
 #include "fastls/core/table.hpp"
 
 namespace fastls {
 
-/// Labels of `size` bytes each, compared as bytes.
+/// Labels that are compared as bytes: `size` each or, if there are `offsets`, from one of those to the next.
 struct LabelBytes {
   const char* data;
   Index count, size, stride;
+  const std::int64_t* offsets = nullptr;
 };
 
-/// Numbers the keys as they first appear, and returns the first row of each.
+/// The first row of each run of equal keys, or nothing if there are more than `most` runs, or a long
+/// stretch has no two alike in a row.
+Indices find_runs(const LabelBytes& keys, Index most);
+
+/// Numbers the keys in no fixed order, and returns a row of each.
 Indices encode(const LabelBytes& keys, Index* codes);
 
 /// codes[i] <- replacements[codes[i]].
 void recode(Index* codes, Index count, const Index* replacements);
-
-/// The rows of each group, in their input order.
-class Partition {
- public:
-  /// Codes must be below `groups`, and not negative.
-  Partition(const Index* codes, Index rows, Index groups);
-
-  Index groups() const { return length(counts_); }
-  Rows operator[](Index group) const { return {starts_[group], counts_[group], list_}; }
-  /// The groups by falling size.
-  Indices largest_first() const;
-
- private:
-  Indices starts_, counts_;
-  Matrix storage_;         // Unlike a vector, it is not filled first.
-  Index* list_ = nullptr;  // Null if each group's rows are adjacent.
-};
 
 }  // namespace fastls

@@ -1,7 +1,7 @@
 /// The problems of a stack, of groups, or of both, as views of the user's arrays.
 #pragma once
 
-#include "fastls/many/labels.hpp"
+#include "fastls/many/partition.hpp"
 #include "fastls/reduce/census.hpp"
 
 namespace fastls {

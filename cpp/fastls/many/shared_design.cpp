@@ -26,8 +26,7 @@ void fit_shared_design(const Members& members, const Options& options, Fits& fit
   // Enough targets that X's own work is a small part, and few enough for their results to stay in the cache.
   const Index step = std::min(std::max<Index>(512, 8 * features), axis.size);
   const Index parts = ceil_div(axis.size, step), tasks = members.count() / axis.size * parts;
-  const double each = fit_flops(members.data.rows.count, features, step), total = each * tasks;
-  parallel_for(tasks, deserves_all_threads(each, total) ? 0 : total, [&](Index task) {
+  parallel_for(tasks, tasks * fit_flops(members.data.rows.count, features, step), [&](Index task) {
     const Index offset = task % parts * step, first = task / parts * axis.size + offset;
     Dataset data = members[first];
     data.y.cols = std::min(step, axis.size - offset), data.y.column_stride = axis.y;

@@ -13,6 +13,7 @@ set(sources
   lane_results.cpp
   lane_summary.cpp
   lane_tile.cpp
+  partition.cpp
   predict_members.cpp
   refits.cpp
   rolling.cpp

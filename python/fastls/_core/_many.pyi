@@ -6,9 +6,17 @@ from numpy.typing import NDArray
 from .._arrays import Floats, Numbers, Table
 
 _Codes = NDArray[np.int64]
+# The codes, the starts of the runs if the codes are those of runs, and the number of groups.
+_Groups = tuple[_Codes | None, _Codes | None, int]
+
+def find_runs(labels: NDArray[Any], /) -> _Codes:
+    """The first row of each run of equal bytes, or none if runs are too short to be of use."""
 
 def encode_labels(labels: NDArray[Any], /) -> tuple[_Codes, _Codes]:
-    """A code for each row, by its bytes, and the first row of each code."""
+    """A code for each row, by its bytes, and a row of each code."""
+
+def encode_text(data: NDArray[np.uint8], offsets: _Codes, /) -> tuple[_Codes, _Codes]:
+    """The same, of the labels that lie from each offset to the next."""
 
 def encode_objects(labels: NDArray[np.object_], /) -> tuple[_Codes, _Codes]:
     """The same, by Python's hash and equality."""
@@ -19,8 +27,7 @@ def recode_labels(codes: _Codes, replacements: _Codes, /) -> None:
 def solve_members(
     arrays: tuple[Table, Table, Numbers | None, bool, bool],
     leading: tuple[int, ...],
-    codes: _Codes | None,
-    groups: int,
+    groups: _Groups,
     options: dict[str, Any],
     fields: dict[str, Any],
     /,
@@ -29,8 +36,7 @@ def solve_members(
 
 def solve_rolling(
     arrays: tuple[Table, Table, Numbers | None, bool, bool],
-    codes: _Codes | None,
-    groups: int,
+    groups: _Groups,
     options: dict[str, Any],
     fields: dict[str, Any],
     window: int,
@@ -44,12 +50,13 @@ def predict_members(
     x: Table,
     nan_allowed: bool,
     leading: tuple[int, ...],
-    fits: _Codes,
+    stack: tuple[int, ...],
+    by_row: bool,
     codes: _Codes | None,
-    code_step: int,
     coef: Floats,
     intercept: Floats,
+    targets: int,
     out: Floats,
     /,
 ) -> None:
-    """Row i of member m takes the fit numbered fits[m] + codes[i] * code_step."""
+    """The fits are a `stack`. If `by_row`, an axis comes first, on which row i has codes[i], or else i."""

@@ -1,0 +1,157 @@
+"""Tells labels apart in whatever container they come, in the way that is quickest for it."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._frames import library_of
+
+Codes: TypeAlias = NDArray[np.int64]
+
+_TOO_LONG = ("Int128", "UInt128")
+_ARROW_TEXT = ("string", "large_string")
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    if not isinstance(value, list | tuple):
+        array: NDArray[Any] = np.asanyarray(value)
+        return array
+    # NumPy would make text of a mixture such as [1, "1", nan], and an axis of tuples.
+    kinds = set(map(type, value))
+    if len(kinds) == 1 and issubclass(next(iter(kinds)), int | float | np.generic):
+        array = np.asarray(value)
+        if array.dtype.kind != "f" or kinds != {int}:
+            return array
+    return np.fromiter(value, object, len(value))
+
+
+def as_plain(labels: Any) -> Any:
+    """A series becomes an array if NumPy has its type."""
+    match library_of(labels):
+        case "pandas" if isinstance(labels.dtype, np.dtype) and not hasattr(labels, "levels"):
+            return labels.to_numpy()
+        case "polars" if not labels.null_count() and str(dtype := labels.dtype) not in _TOO_LONG:
+            return (
+                labels.to_numpy()
+                if dtype.is_numeric() or dtype.is_temporal() or dtype.is_object()
+                else labels
+            )
+    return labels
+
+
+def encode(labels: Any) -> tuple[Codes, NDArray[Any]]:
+    """Return codes, and the label of each."""
+    match library_of(labels):
+        case "pandas":
+            return _encode_pandas(labels)
+        case "polars":
+            return _encode_polars(labels)
+        case "pyarrow":
+            return _encode_arrow(labels)
+    return _encode_array(np.asanyarray(labels))
+
+
+def _encode_array(labels: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
+    plain = np.asarray(labels)
+    if plain.dtype.hasobject:
+        plain = plain.astype(object, copy=False)
+    codes, rows = (_encode_objects if plain.dtype == object else _core.encode_labels)(plain)
+    seen = plain[rows]
+    if plain.dtype.names or not np.any(mask := getattr(labels, "mask", False)):
+        return codes, seen
+    shown = ~mask
+    codes[shown], seen = _encode_array(plain[shown])
+    codes[mask] = len(seen)
+    return codes, _masked(np.append(seen, plain[:1]), np.arange(len(seen) + 1) == len(seen))
+
+
+def _encode_objects(labels: NDArray[Any]) -> tuple[Codes, Codes]:
+    """Where rows share their objects, all threads first tell those apart by address."""
+    sample = labels[:4096]
+    if len(sample) == len(labels) or len(_core.encode_labels(sample)[1]) == len(sample):
+        return _core.encode_objects(labels)
+    codes, rows = _core.encode_labels(labels)
+    order = rows.argsort()
+    merged, firsts = _core.encode_objects(labels[rows[order]])
+    _core.recode_labels(codes, merged[order.argsort()])
+    return codes, rows[order[firsts]]
+
+
+def _masked(labels: Any, mask: Any) -> NDArray[Any]:
+    masked: np.ma.MaskedArray[Any, Any] = np.asarray(labels).view(np.ma.MaskedArray)
+    masked.mask = mask
+    return masked
+
+
+def _encode_pandas(labels: Any) -> tuple[Codes, NDArray[Any]]:
+    if getattr(labels.dtype, "storage", None) == "pyarrow":
+        column = getattr(labels, "array", labels).__arrow_array__()
+        if str(column.type) in _ARROW_TEXT and not column.null_count:
+            return _encode_arrow(column)
+    if labels.dtype.name == "category" and len(labels.dtype.categories):
+        column = getattr(labels, "array", labels)
+        codes, rows = _core.encode_labels(column.codes)
+        seen = labels.dtype.categories.take(np.maximum(places := column.codes[rows], 0))
+        return codes, _masked(seen, places < 0)
+    codes, seen = labels.factorize(use_na_sentinel=False)
+    return codes.astype(np.int64), _masked(seen, _pandas_nulls(seen))
+
+
+def _pandas_nulls(labels: Any) -> Any:
+    return labels.to_frame().isna().any(axis=1).to_numpy() if hasattr(labels, "levels") else labels.isna()
+
+
+def _encode_polars(labels: Any) -> tuple[Codes, NDArray[Any]]:
+    dtype = labels.dtype
+    if labels.null_count() or str(dtype) in _TOO_LONG:
+        return _encode_array(np.fromiter(map(_as_key, labels.to_list()), object, len(labels)))
+    codes, rows = _core.encode_labels(labels.hash().to_numpy())
+    if not labels.gather(rows).gather(codes).equals(labels):  # Two labels share a hash.
+        codes, rows = _core.encode_labels(labels.rank("dense").to_numpy())
+    seen = labels.gather(rows)
+    if not dtype.is_nested():
+        return codes, seen.to_numpy()
+    return codes, np.fromiter(map(_as_key, seen.to_list()), object, len(rows))
+
+
+def _as_key(label: Any) -> Any:
+    """A struct or a list becomes a tuple, which can be hashed."""
+    if isinstance(label, dict | list):
+        return tuple(map(_as_key, label.values() if isinstance(label, dict) else label))
+    return label
+
+
+def _encode_arrow(labels: Any) -> tuple[Codes, NDArray[Any]]:
+    labels = labels.combine_chunks()
+    if labels.null_count or labels.type.num_fields:
+        return _encode_array(np.fromiter(map(_as_key, labels.to_pylist()), object, len(labels)))
+    if str(labels.type) in _ARROW_TEXT and len(labels):
+        labels = labels.cast("large_string")
+        _, offsets, data = labels.buffers()
+        offsets = np.frombuffer(offsets, np.int64, len(labels) + 1, 8 * labels.offset)
+        codes, rows = _core.encode_text(np.frombuffer(data or b"", np.uint8), offsets)
+        return codes, labels.take(rows).to_numpy(zero_copy_only=False)
+    encoded = labels.dictionary_encode()
+    codes, rows = _core.encode_labels(indices := encoded.indices.to_numpy())
+    return codes, encoded.dictionary.take(indices[rows]).to_numpy(zero_copy_only=False)
+
+
+def is_missing(labels: NDArray[Any]) -> NDArray[np.bool_]:
+    plain = np.asarray(labels)
+    if plain.dtype.names:
+        return np.zeros(len(plain), bool)
+    if plain.dtype != object:
+        missing = plain != plain
+    elif set(map(type, plain)) <= {str, int}:
+        missing = np.zeros(len(plain), bool)
+    else:
+        missing = np.fromiter(map(_is_null, plain), bool, len(plain))
+    return np.asarray(missing | getattr(labels, "mask", False))
+
+
+def _is_null(label: Any) -> bool:
+    if isinstance(label, tuple):
+        return any(map(_is_null, label))
+    return label is None or label is np.ma.masked or type(label).__name__ == "NAType" or bool(label != label)
