@@ -11,8 +11,7 @@ namespace {
 
 Solution solve_present(const Dataset& data, const Census& census, const Options& options) {
   if (options.method == Method::gd) return solve_by_descent(data, census, options);
-  if (options.is_iterative())
-    return solve_penalised(*dense_design(data, census, gram_pays(data, options)), options);
+  if (options.is_iterative()) return solve_penalised(*design_for_one_fit(data, census, options), options);
   Solution solution = solve_direct(data, census, options.cov ? for_inference(options, data) : options);
   solution.nobs = census.present;
   if (solution.status == Status::ok) score(solution, data, census);
