@@ -74,14 +74,20 @@ Compressed transpose_by_bands(const Compressed& matrix, Index bands) {
 
 }  // namespace
 
-Compressed Compressed::with_lengths(const Indices& lengths, Index width) {
-  const Index lines = length(lengths), entries = std::accumulate(lengths.begin(), lengths.end(), Index{0});
+Compressed Compressed::with_room(Index lines, Index width, Index entries) {
   const std::size_t bytes = (lines + 1) * sizeof(Index) + entries * (sizeof(double) + sizeof(Position));
   Compressed matrix{lines, width};
   matrix.storage.reset(allocate(bytes), [bytes](void* block) { release(block, bytes); });
   matrix.starts = static_cast<Index*>(matrix.storage.get());
   matrix.values = reinterpret_cast<double*>(matrix.starts + lines + 1);
   matrix.positions = reinterpret_cast<Position*>(matrix.values + entries);
+  matrix.starts[lines] = entries;
+  return matrix;
+}
+
+Compressed Compressed::with_lengths(const Indices& lengths, Index width) {
+  const Compressed matrix =
+      with_room(length(lengths), width, std::accumulate(lengths.begin(), lengths.end(), Index{0}));
   matrix.starts[0] = 0;
   std::partial_sum(lengths.begin(), lengths.end(), matrix.starts + 1);
   return matrix;

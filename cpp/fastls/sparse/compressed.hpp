@@ -19,6 +19,8 @@ struct Compressed {
   double* values = nullptr;
   std::shared_ptr<void> storage;
 
+  /// Only the last of the starts is initialised.
+  static Compressed with_room(Index lines, Index width, Index entries);
   /// With room for lengths[i] entries in line i, not initialised.
   static Compressed with_lengths(const Indices& lengths, Index width);
 

@@ -7,92 +7,15 @@
 namespace fastls {
 namespace {
 
-/// The scalars of one target, named as in the paper.
-struct Recurrence {
-  struct Update {
-    double from_h_bar = 0, to_z = 0, from_h = 0;
-  };
-
-  Recurrence(double alpha = 0, double beta = 0)
-      : target_norm(beta),
-        residual_norm(beta),
-        matrix_norm(alpha),
-        alpha_bar(alpha),
-        zeta_bar(alpha * beta),
-        beta_ddot(beta) {}
-
-  Update advance(double alpha, double beta) {
-    matrix_norm = std::max(matrix_norm, std::hypot(alpha, beta));
-    const double last_rhos = rho * rho_bar, last_zeta = zeta, last_theta_tilde = theta_tilde;
-    rho = std::hypot(alpha_bar, beta);
-    const double c = alpha_bar / rho, s = beta / rho, theta = s * alpha, theta_bar = s_bar * rho;
-    alpha_bar = c * alpha;
-    rho_bar = std::hypot(c_bar * rho, theta);
-    c_bar *= rho / rho_bar, s_bar = theta / rho_bar;
-    zeta = c_bar * zeta_bar, zeta_bar *= -s_bar;
-
-    const double rho_tilde = std::hypot(rho_dot, theta_bar), c_tilde = rho_dot / rho_tilde,
-                 s_tilde = theta_bar / rho_tilde;
-    beta_dot = c_tilde * c * beta_ddot - s_tilde * beta_dot, beta_ddot *= -s;
-    theta_tilde = s_tilde * rho_bar, rho_dot = c_tilde * rho_bar;
-    tau_tilde = (last_zeta - last_theta_tilde * tau_tilde) / rho_tilde;
-    residual_norm = std::hypot(beta_dot - (zeta - theta_tilde * tau_tilde) / rho_dot, beta_ddot);
-    return {theta_bar * rho / last_rhos, zeta / (rho * rho_bar), theta / rho};
-  }
-
-  /// The relative changes, in b and in B, that would each make the iterate exact.
-  double target_error() const { return residual_norm / target_norm; }
-  double matrix_error() const { return std::abs(zeta_bar) / (matrix_norm * residual_norm); }
-  bool is_exact() const { return zeta_bar == 0 || residual_norm == 0; }
-
-  double target_norm, residual_norm, matrix_norm;
-  double alpha_bar, zeta_bar, zeta = 0, rho = 1, rho_bar = 1, c_bar = 1, s_bar = 0;
-  double beta_ddot, beta_dot = 0, rho_dot = 1, tau_tilde = 0, theta_tilde = 0;
-};
-
-/// One target's search.
-struct Track {
-  Recurrence recurrence;
-  Recurrence::Update update;
-  double alpha = 0, beta = 0;
-  double condition = 1, noise_share = 0;
-  double excess = infinity, earlier_excess = infinity;  // The least error so far, over its tolerance.
-  bool converged = false;
-
-  void judge(const LsmrLimits& limits, bool damped) {
-    // A well-conditioned problem is accurate sooner. But a small singular value can hide behind the
-    // test on B, unless damping keeps them all large.
-    constexpr double wanted_error = 1e-10;
-    const double loosest = limits.full_rank ? 4e-11 : 1e-11;
-    const double eased = limits.may_ease
-                             ? std::max(limits.tolerance, std::min(loosest, wanted_error / square(condition)))
-                             : limits.tolerance;
-    excess =
-        recurrence.is_exact() || recurrence.residual_norm <= limits.enough_residual
-            ? 0
-            : std::min({excess, recurrence.target_error() / eased,
-                        recurrence.matrix_error() / (damped || limits.full_rank ? eased : limits.tolerance)});
-    converged = excess <= 1;
-  }
-
-  /// Whether going on as since the last forecast, at half as many steps, would miss the limit by far.
-  bool forecast_failure(Index step, Index limit) {
-    constexpr Index first_forecast = 32;
-    const double gain = std::log(std::exchange(earlier_excess, excess) / excess);
-    return step >= first_forecast && std::log(excess) * double(step / 2) > 4 * gain * double(limit);
-  }
-};
-
-double reciprocal(double norm) { return norm > 0 ? 1 / norm : 0; }
-
 /// For a bundle of targets.
 class Search {
  public:
-  Search(const ScaledDesign& design, View targets, View z)
+  Search(const ScaledDesign& design, View targets, View probe, View z)
       : design_(design),
+        probe_(probe),
         p_(z.rows),
         count_(z.cols),
-        pass_(design, count_, targets),
+        pass_(design.pass(count_, targets)),
         z_(z),
         v_(Matrix::zeros(p_, count_)),
         h_(Matrix::zeros(p_, count_)),
@@ -101,30 +24,32 @@ class Search {
         noise_(p_) {
     for (Index j = 0; j < p_; ++j)
       noise_[j] = design.problem.sizes[design.problem.feature_column(j)].noise * design.columns[j];
+    pass_.w().column_range(targets.cols, probe.cols).assign(probe);
   }
 
   /// Fills in the result for the targets from `first` on.
   void run(const LsmrLimits& limits, LsmrResult& result, Index first) {
     constexpr double least_damping = 1e-4;
     const bool well_damped = is_damped() && design_.damping[0] > least_damping;
-    PerVector keep;
-    keep.fill(1);
+    PerVector keep = for_all_vectors(1);
     bidiagonalise(keep);
     for (Track& track : tracks_) track.recurrence = {track.alpha, track.beta};
     for (Index step = 0; result.dependent < 0; ++step) {
       for (Index t = 0; t < count_; ++t) keep[t] = -tracks_[t].alpha * reciprocal(tracks_[t].beta);
       update(keep);
+      if (probe_.cols > 0 && !result.full_rank && has_recovered_probe())
+        result.full_rank = result.converged[first + count_ - 1] = tracks_[count_ - 1].converged = true;
       bool finished = true, hopeless = false;
       for (Index t = 0; t < count_; ++t) {
         Track& track = tracks_[t];
         if (track.converged) continue;
-        track.judge(limits, well_damped);
+        track.judge(limits, well_damped, result.full_rank ? result.condition : infinity);
         result.residual_norms[first + t] = track.recurrence.residual_norm;
         result.gradient_norms[first + t] = std::abs(track.recurrence.zeta_bar);
         result.steps[first + t] = step, result.converged[first + t] = track.converged;
-        result.condition = std::max(result.condition, track.condition);
+
         finished &= track.converged;
-        if ((step & (step - 1)) == 0) hopeless |= track.forecast_failure(step, limits.steps);
+        hopeless |= track.forecast_failure(step, limits.steps);
       }
       if (finished || step >= limits.steps || (hopeless && limits.hasty)) return;
 
@@ -137,6 +62,7 @@ class Search {
         const double rho = track.recurrence.rho;
         track.condition =
             std::max(track.condition, track.recurrence.matrix_norm * std::sqrt(sums_[h_squares][t]) / rho);
+        result.condition = std::max(result.condition, track.condition);
         track.noise_share += sums_[noise_squares][t] / square(rho);
         if (limits.watch_noise && track.noise_share > 1) result.dependent = noisiest_column(t);
       }
@@ -144,7 +70,7 @@ class Search {
   }
 
  private:
-  enum { offset, damped_squares, h_squares, noise_squares, v_squares, sum_count };
+  enum { damped_squares, h_squares, noise_squares, v_squares, sum_count };
   using Sums = std::array<PerVector, sum_count>;
 
   bool is_damped() const { return u_damped_.rows > 0; }
@@ -170,7 +96,7 @@ class Search {
 
   /// u <- B v + keep u and v <- B'u / beta - beta v, of norms beta and alpha. Neither is normalised.
   void bidiagonalise(const PerVector& keep) {
-    const PerVector squares = pass_.run(sums_[offset], keep);
+    const PerVector squares = pass_.run(keep);
     for (Index t = 0; t < count_; ++t) tracks_[t].beta = std::sqrt(squares[t] + sums_[damped_squares][t]);
     const Sums sums = sum_over_columns([&](Index first, View products, Sums& part) {
       pass_.get_products(first, products);
@@ -199,30 +125,37 @@ class Search {
       const double* damping = is_damped() ? design_.damping.data() + first : nullptr;
       for (Index t = 0; t < count_; ++t) {
         if (tracks_[t].converged) continue;
-        const Recurrence::Update& step = tracks_[t].update;
-        const Lanes unit = Lanes::all(reciprocal(tracks_[t].alpha)), kept = Lanes::all(keep[t]),
-                    from_h_bar = Lanes::all(step.from_h_bar), to_z = Lanes::all(step.to_z),
-                    from_h = Lanes::all(step.from_h);
+        const StepInLanes step(tracks_[t].update);
+        const Lanes unit = Lanes::all(reciprocal(tracks_[t].alpha)), kept = Lanes::all(keep[t]);
         double *v = &v_(first, t), *h = &h_(first, t), *h_bar = &h_bar_(first, t), *z = &z_(first, t),
-               *w = buffer.data;
+               *w = &pass_.w()(first, t);
         double* below = damping != nullptr ? &u_damped_(first, t) : nullptr;
         Lanes noises = Lanes::zero();
         for_each_vector(buffer.rows, [&](Index j, auto load, auto store) FASTLS_INLINE_LAMBDA {
-          const Lanes next_v = load(v + j) * unit, next_h = subtract_product(from_h, load(h + j), next_v),
-                      next_h_bar = subtract_product(from_h_bar, load(h_bar + j), load(h + j)),
-                      blur = next_h * load(noise + j);
-          store(v + j, next_v), store(h + j, next_h), store(h_bar + j, next_h_bar);
-          store(z + j, multiply_add(to_z, next_h_bar, load(z + j)));
+          const Lanes next_v = load(v + j) * unit,
+                      blur = step.take(next_v, v + j, h + j, h_bar + j, z + j, load, store) * load(noise + j);
           store(w + j, next_v * load(factors + j));
           if (damping != nullptr)
             store(below + j, multiply_add(next_v, load(damping + j), kept * load(below + j)));
           noises = multiply_add(blur, blur, noises);
         });
-        part[offset][t] += pass_.set_w(t, first, buffer.rows, w);
+
         part[h_squares][t] += squared_norm(h, buffer.rows), part[noise_squares][t] += noises.sum();
         if (damping != nullptr) part[damped_squares][t] += squared_norm(below, buffer.rows);
       }
     });
+  }
+
+  bool has_recovered_probe() const {
+    // A probe has less than this along a given direction about once in as many times.
+    constexpr double unseen = 1e-6;
+    const Index t = count_ - 1;
+    if (!(tracks_[t].recurrence.residual_norm < unseen * tracks_[t].recurrence.matrix_norm)) return false;
+    const double* norms = &design_.problem.norm[design_.problem.feature_column(0)];
+    double squares = 0;
+    for (Index j = 0; j < p_; ++j)
+      squares += square((z_(j, t) * design_.columns[j] - probe_(j, 0)) * norms[j]);
+    return squares < square(unseen);
   }
 
   Index noisiest_column(Index t) const {
@@ -234,6 +167,7 @@ class Search {
   }
 
   const ScaledDesign& design_;
+  const View probe_;
   const Index p_, count_;
   FusedPass pass_;
   const View z_;
@@ -245,13 +179,17 @@ class Search {
 
 }  // namespace
 
-LsmrResult lsmr(const ScaledDesign& design, View targets, const LsmrLimits& limits) {
-  LsmrResult result{Matrix::zeros(design.problem.features(), targets.cols), Indices(targets.cols),
-                    Array<bool>(targets.cols), Vector(targets.cols), Vector(targets.cols)};
-  for (Index first = 0; first < targets.cols && result.dependent < 0; first += max_bundle) {
-    if (limits.hasty && std::count(result.converged.begin(), result.converged.end(), true) < first) break;
-    const Index count = std::min(max_bundle, targets.cols - first);
-    Search(design, targets.column_range(first, count), result.z.column_range(first, count))
+LsmrResult lsmr(const ScaledDesign& design, View targets, const LsmrLimits& limits, View probe) {
+  const Index total = targets.cols + probe.cols;
+  LsmrResult result{Matrix::zeros(design.problem.features(), total), Indices(total), Array<bool>(total),
+                    Vector(total), Vector(total)};
+  // From the last, since what the probe shows lets the others stop sooner.
+  for (Index end = total; end > 0 && result.dependent < 0; end -= max_bundle) {
+    if (limits.hasty && std::count(result.converged.begin(), result.converged.end(), true) < total - end)
+      break;
+    const Index first = std::max<Index>(end - max_bundle, 0);
+    Search(design, targets.column_range(first, std::min(end, targets.cols) - first),
+           end == total ? probe : View{}, result.z.column_range(first, end - first))
         .run(limits, result, first);
   }
   return result;

@@ -21,23 +21,6 @@ constexpr Index max_set_aside = 16;
 
 }  // namespace
 
-bool NullSpace::is_plainly_empty() {
-  // Enough rows to converge in a few steps, and few enough for those to cost about one pass over X.
-  constexpr Index rows_per_column = 8, entries_per_column = 64, min_saving = 8, steps = 40;
-  // A probe has less than this along a null vector about once in as many times.
-  constexpr double unseen = 1e-6;
-  const Compressed& x = problem().x;
-  ScaledDesign sample = design_;
-  const Index* enough = std::lower_bound(x.starts, x.starts + x.lines, entries_per_column * x.width);
-  sample.x.lines = std::max<Index>(rows_per_column * x.width, enough - x.starts);
-  if (min_saving * sample.x.lines > x.lines) return false;
-  const Matrix probe = random_probes(1);
-  const LsmrResult recovered =
-      lsmr(sample, sample.times(probe), {steps, true, unseen / 8 / std::sqrt(x.width)});
-  add_multiple(probe.data, -1, recovered.z.data, probe.rows);
-  return squared_norm(probe.data, probe.rows) < square(unseen);
-}
-
 /// LSMR's tolerance also lets through a weak direction that is real. Solving for the vector's image once
 /// more removes its error, and leaves the image of such a direction standing out from the columns' noise.
 bool NullSpace::is_null_to_rounding(View vector) const {
@@ -63,17 +46,17 @@ LsmrResult NullSpace::shortest_fit(View targets) {
   // The first probe shares the targets' passes.
   const Index count = targets.cols;
   Matrix null = random_probes(1);
-  const Matrix right_sides(targets.rows, count + 1);
-  right_sides.column_range(0, count).assign(targets);
-  right_sides.column_range(count, 1).assign(design_.times(null));
-  LsmrResult result = solve_independent(right_sides);
+  const Matrix unscaled = Matrix::copy_of(null);
+  design_.unscale(unscaled);
+  LsmrResult result = solve_independent(targets, unscaled);
   add_multiple(null.data, -1, result.z.column(count), null.rows);
-  const bool probed =
-      result.converged[count] && (!is_ill_conditioned() || keep_null_part(null)) && is_null_to_rounding(null);
+  const bool probed = !result.full_rank && result.converged[count] &&
+                      (!is_ill_conditioned() || keep_null_part(null)) && is_null_to_rounding(null);
   result.converged.resize(count), result.steps.resize(count);
   result.z = Matrix::copy_of(result.z.column_range(0, count));
   design_.unscale(result.z);
-  if (!probed || !shorten(result, std::move(null))) result.converged.assign(count, false);
+  if (!result.full_rank && !(probed && shorten(result, std::move(null))))
+    result.converged.assign(count, false);
   return result;
 }
 
@@ -90,11 +73,11 @@ void NullSpace::shorten_ridge(LsmrResult& result) {
 }
 
 /// On the scaled columns, less those that are found to depend on others through rounding alone.
-LsmrResult NullSpace::solve_independent(View right_sides) {
+LsmrResult NullSpace::solve_independent(View right_sides, View probe) {
   for (;;) {
     ScaledDesign design = design_;
     for (const Index j : set_aside_) design.columns[j] = 0;
-    LsmrResult result = lsmr(design, right_sides, limits_);
+    LsmrResult result = lsmr(design, right_sides, limits_, probe);
     condition_ = std::max(condition_, result.condition);
     null_noise_ = std::max(
         null_noise_,

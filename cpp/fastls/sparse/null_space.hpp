@@ -16,9 +16,6 @@ class NullSpace {
   NullSpace(const ScaledDesign& design, const Indices& features, const LsmrLimits& limits)
       : design_(design), features_(features), limits_(limits) {}
 
-  /// Whether the first few rows show that the columns are independent, with no small singular value.
-  bool is_plainly_empty();
-
   /// The least-squares fit that is shortest in the user's units. Its `z` is not scaled by column.
   LsmrResult shortest_fit(View targets);
   /// Takes from a ridge fit what rounding left along the null vectors, if those are quick to find.
@@ -30,7 +27,7 @@ class NullSpace {
  private:
   const WorkingProblem& problem() const { return design_.problem; }
   bool is_ill_conditioned() const;
-  LsmrResult solve_independent(View right_sides);
+  LsmrResult solve_independent(View right_sides, View probe = {});
   Matrix random_probes(Index count);
   bool keep_null_part(View vectors);
   std::optional<Matrix> probe(Index count);

@@ -51,9 +51,6 @@ class ShortestSearch {
         return solve_in_user_units(problem_, features_, whole_.rows, targets, limits_);
       });
       if (solution.status == Status::ok) return solution;
-    } else if (problem_.penalty.empty() && null_space_.is_plainly_empty()) {
-      Solution solution = solve_well_conditioned();
-      if (solution.status == Status::ok) return solution;
     }
     return settle([&](View targets) {
       return problem_.penalty.empty() ? null_space_.shortest_fit(targets) : scaled_ridge();
@@ -66,7 +63,7 @@ class ShortestSearch {
   template <class Route>
   Solution settle(const Route& route) {
     LsmrResult result = route(targets_);
-    Solution solution = finish(result);
+    Solution solution = finish(result, misfit_of(result));
     const bool stiff = problem_.weight_spread > stiff_weight_spread;
     if ((solution.status == Status::ok && !stiff) || !result.all_converged() || !problem_.penalty.empty())
       return solution;
@@ -77,7 +74,7 @@ class ShortestSearch {
       add_multiple(result.z.column(t), -1, excess.z.column(t), result.z.rows);
       result.steps[t] += excess.steps[t];
     }
-    return finish(result);
+    return finish(result, measure_misfit(whole_, result.z, targets_));
   }
 
   LsmrResult scaled_ridge() {
@@ -98,27 +95,20 @@ class ShortestSearch {
     return result;
   }
 
-  /// No small singular value can hide, so LSMR may stop early and its own account of the fit is exact
-  /// to rounding, unless the residuals are nearly 0.
-  Solution solve_well_conditioned() const {
+  /// Where no small singular value can hide, LSMR's own account of the fit is exact to rounding, unless
+  /// the residuals are nearly 0.
+  Misfit misfit_of(const LsmrResult& result) const {
     constexpr double least_residual = 1e-3, max_condition = 30;
-    LsmrLimits limits = limits_;
-    limits.may_ease = limits.full_rank = true;
-    LsmrResult result = lsmr(whole_, targets_, limits);
-    whole_.unscale(result.z);
     Misfit misfit;
     for (Index t = 0; t < targets_.cols; ++t) {
       const double norm = problem_.norm[problem_.target_column(t)];
-      if (!(result.residual_norms[t] > least_residual * norm) || result.condition > max_condition)
-        return finish(result);
+      if (!result.full_rank || result.condition > max_condition ||
+          !(result.residual_norms[t] > least_residual * norm && result.gradient_norms[t] <= tol_ * norm))
+        return measure_misfit(whole_, result.z, targets_);
       misfit.squares.push_back(square(result.residual_norms[t]));
       misfit.optimality.push_back(result.gradient_norms[t] / norm);
     }
-    return finish(result, std::move(misfit));
-  }
-
-  Solution finish(const LsmrResult& result) const {
-    return finish(result, measure_misfit(whole_, result.z, targets_));
+    return misfit;
   }
 
   Solution finish(const LsmrResult& result, Misfit misfit) const {

@@ -2,6 +2,8 @@
 
 #include "fastls/iterative/penalised.hpp"
 #include "fastls/solve/direct.hpp"
+#include "fastls/solve/graded.hpp"
+#include "fastls/sparse/dual_lsmr.hpp"
 #include "fastls/sparse/normal_equations.hpp"
 #include "fastls/sparse/shortest.hpp"
 #include "fastls/sparse/sparse_design.hpp"
@@ -18,23 +20,20 @@ constexpr double max_tile_entries = 0x1p17, max_wide_entries = 0x1p25;
 constexpr double negligible_cost = 2e5;
 // Past this, LSMR's error is no longer small, and a direct method is better whatever it costs.
 constexpr double max_lsmr_condition = 1e5;
+// LSMR seldom does with fewer.
+constexpr Index least_steps = 20;
 
 /// Rough times in nanoseconds of one core. They depend on the problem alone, and so does the choice.
 struct Costs {
-  explicit Costs(const WorkingProblem& problem) {
+  /// `pairs` counts those of entries that share a row.
+  Costs(double n, double p, double entries, double pairs, const Dataset& data, const Options& options)
+      : max_iter(options.max_iter) {
     constexpr double flops_per_nanosecond = 70;
-    const double n = problem.rows(), p = problem.features(), k = problem.targets(),
-                 entries = problem.x.entries();
-    const double bundles = k > 2 ? 2.5 * ceil_div(problem.targets(), max_bundle) : 1;
-    step = (entries + 2 * n + 6 * p) * bundles + 500;
-    least_steps = suits_user_units(problem) || has_even_columns(problem) ? 16 : 48;
-
-    double pairs = 0;
-    const Index stride = ceil_div(problem.rows(), 16 * 1024);
-    for (Index i = 0; i < problem.rows(); i += stride) pairs += square(problem.x.line(i).count) / 2 * stride;
-    const bool tall = n >= p + problem.coordinates.intercept;
-    if ((tall || !problem.penalty.empty()) && p <= max_direct_order) {
-      gram = (p < 500 ? 0.5 : 1.5) * pairs + p * p * (p / 3 / flops_per_nanosecond + 2 + k) + 4 * step;
+    const double k = data.y.cols, bundles = k > 3 ? 2 * ceil_div(data.y.cols, max_bundle) : 1;
+    step = (0.7 * entries + 2 * n + 4 * p) * bundles + 500;
+    const bool tall = n >= p + data.intercept;
+    if ((tall || options.l2 > 0) && p <= max_direct_order) {
+      gram = (p < 500 ? 0.5 : 1.5) * pairs + p * p * (p / 3 / flops_per_nanosecond + 2 + k) + 6 * step;
     }
     const double order = std::min(n, p);
     if (tall ? p <= max_direct_order : n * p <= max_wide_entries) {
@@ -45,7 +44,14 @@ struct Costs {
     if (dense > max_direct_cost) dense = infinity;
   }
 
-  double step, least_steps;
+  /// LSMR may spend what a direct method would, so a wrong guess at most doubles the time.
+  Index steps_before(double cost) const {
+    return cost < negligible_cost ? 0 : Index(std::min(cost / step, double(max_iter)));
+  }
+  double dense_if_small() const { return unpacks ? infinity : dense; }
+
+  Index max_iter;
+  double step;
   double gram = infinity, dense = infinity;
   bool unpacks;  // Whether the dense solver would take much more memory than X does.
 };
@@ -63,14 +69,32 @@ Solution solve_by_tiles(const SparseMatrix& x, const Indices& features, Dataset 
   return solve_direct(data, census, options);
 }
 
+double pairs_in_rows(const Compressed& x) {
+  double pairs = 0;
+  const Index stride = ceil_div(x.lines, 1024);
+  for (Index i = 0; i < x.lines; i += stride) pairs += square(x.line(i).count) / 2 * stride;
+  return pairs;
+}
+
+std::optional<Solution> try_dual(const SparseMatrix& x, const Dataset& data, const Census& census,
+                                 const Options& options) {
+  if (x.rows >= x.cols || census.weight_spread > stiff_weight_spread) return {};
+  const double entries = x.entries();
+  const Costs costs(x.rows, x.cols, entries, square(entries) / (2 * x.rows), data, options);
+  const Index steps = costs.steps_before(std::min(costs.gram, costs.dense_if_small()));
+  if (steps < least_steps) return {};
+  return solve_by_dual_lsmr(x.by_columns(), data, census, options, steps);
+}
+
 Solution solve_least_squares(const SparseMatrix& x, const WorkingProblem& problem, const Dataset& data,
                              const Census& census, const Options& options) {
   if (problem.features() == 0) return solve_by_tiles(x, {}, data, census, options);
-  const Costs costs(problem);
-  // LSMR may spend what the direct method would, so a wrong guess at most doubles the time.
+  const Costs costs(problem.rows(), problem.features(), problem.x.entries(), pairs_in_rows(problem.x), data,
+                    options);
+  const Index likely_steps = least_steps * (suits_user_units(problem) || has_even_columns(problem) ? 1 : 3);
   const auto try_lsmr_before = [&](double cost) -> std::optional<Solution> {
-    const auto steps = Index(std::min(cost / costs.step, double(options.max_iter)));
-    if (cost < negligible_cost || steps < costs.least_steps) return {};
+    const Index steps = costs.steps_before(cost);
+    if (steps < likely_steps) return {};
     Solution solution = solve_by_lsmr(problem, {steps, true}, options.tol);
     if (solution.status != Status::ok || solution.cond > max_lsmr_condition) return {};
     return solution;
@@ -82,17 +106,25 @@ Solution solve_least_squares(const SparseMatrix& x, const WorkingProblem& proble
     if (solution) return std::move(*solution);
   }
   if (costs.dense == infinity) return solve_by_lsmr(problem, {options.max_iter, false}, options.tol);
-  solution = try_lsmr_before(costs.unpacks ? infinity : costs.dense);
+  solution = try_lsmr_before(costs.dense_if_small());
   return solution ? std::move(*solution) : solve_by_tiles(x, problem.kept, data, census, options);
 }
 
-bool has_constant_column(const Compressed& x, const Dataset& data, const Census& census) {
-  const SparseColumn typical = x.line(census.typical_rows[0]);
-  for (Index k = 0; k < typical.count; ++k) {
+bool has_constant_column(const SparseMatrix& x, const Dataset& data, const Census& census) {
+  const Index typical = census.typical_rows[0];
+  const auto is_constant = [&](Index j) {
+    const double value = x(typical, j);
     Index i = 0;
-    while (i < x.lines && (x.line(i)[typical.rows[k]] == typical.values[k] || census.weight(data, i) == 0))
-      ++i;
-    if (i == x.lines && typical.values[k] != 0) return true;
+    while (value != 0 && i < x.rows && (x(i, j) == value || census.weight(data, i) == 0)) ++i;
+    return i == x.rows;
+  };
+  if (x.is_given_by_rows()) {
+    const SparseColumn row = x.by_rows().line(typical);
+    return std::any_of(row.rows, row.rows + row.count, is_constant);
+  }
+  const Compressed& columns = x.by_columns();
+  for (Index j = 0; j < x.cols; ++j) {
+    if (columns.line(j).count >= census.present && is_constant(j)) return true;
   }
   return false;
 }
@@ -106,18 +138,21 @@ Solution solve_sparse(const SparseMatrix& x, const Dataset& data, const Options&
   }
   const Census census(data);
   if (census.present == 0) return Solution::failed(Status::no_rows);
-  const WorkingProblem problem(x, data, census, options.l2);
-  Solution solution = solve_least_squares(x, problem, data, census, options);
-  solution.coef = problem.restore_columns(solution.coef);
-  solution.nobs = census.present, solution.rank = -1, solution.cond = not_a_number;
+  std::optional<Solution> solution = try_dual(x, data, census, options);
+  if (!solution) {
+    const WorkingProblem problem(x, data, census, options.l2);
+    solution = solve_least_squares(x, problem, data, census, options);
+    solution->coef = problem.restore_columns(solution->coef);
+  }
+  solution->nobs = census.present, solution->rank = -1, solution->cond = not_a_number;
 
   // All that the score needs of X is whether it has a constant column.
   double one = 1;
   Dataset scored = data;
-  if (!data.intercept && has_constant_column(x.by_rows(), data, census))
+  if (!data.intercept && has_constant_column(x, data, census))
     scored.x = {reinterpret_cast<const char*>(&one), x.rows, 1};
-  score(solution, scored, census);
-  return solution;
+  score(*solution, scored, census);
+  return std::move(*solution);
 }
 
 }  // namespace fastls

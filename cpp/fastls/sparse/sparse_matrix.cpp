@@ -135,24 +135,19 @@ Compressed unchecked_lines(const SparseArrays& arrays) {
 }
 
 SparseMatrix::SparseMatrix(const SparseArrays& arrays)
-    : rows(arrays.rows), cols(arrays.cols), dtype(arrays.dtype) {
-  const bool across = arrays.layout != SparseArrays::Layout::by_columns;
-  Compressed matrix =
-      arrays.layout == SparseArrays::Layout::coordinates ? group_by_rows(arrays) : unchecked_lines(arrays);
-  if (!check_positions(matrix, across ? "columns" : "rows")) matrix = put_in_order(matrix, arrays.logical);
-  (across ? by_rows_ : by_columns_) = std::move(matrix);
+    : rows(arrays.rows),
+      cols(arrays.cols),
+      dtype(arrays.dtype),
+      across_(arrays.layout != SparseArrays::Layout::by_columns),
+      given_(arrays.layout == SparseArrays::Layout::coordinates ? group_by_rows(arrays)
+                                                                : unchecked_lines(arrays)) {
+  if (!check_positions(given_, across_ ? "columns" : "rows")) given_ = put_in_order(given_, arrays.logical);
 }
 
-const Compressed& SparseMatrix::by_rows() const {
+const Compressed& SparseMatrix::transposed() const {
   const std::lock_guard<std::mutex> lock(mutex_);
-  if (!by_rows_) by_rows_ = by_columns_->transposed();
-  return *by_rows_;
-}
-
-const Compressed& SparseMatrix::by_columns() const {
-  const std::lock_guard<std::mutex> lock(mutex_);
-  if (!by_columns_) by_columns_ = by_rows_->transposed();
-  return *by_columns_;
+  if (!transposed_) transposed_ = given_.transposed();
+  return *transposed_;
 }
 
 void SparseMatrix::check_finite(bool nan_allowed) const {

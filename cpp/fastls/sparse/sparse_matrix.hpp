@@ -30,8 +30,14 @@ class SparseMatrix {
   explicit SparseMatrix(const SparseArrays& arrays);
 
   /// The layout that the user did not give is made at the first call.
-  const Compressed& by_rows() const;
-  const Compressed& by_columns() const;
+  const Compressed& by_rows() const { return across_ ? given_ : transposed(); }
+  const Compressed& by_columns() const { return across_ ? transposed() : given_; }
+
+  bool is_given_by_rows() const { return across_; }
+  Index entries() const { return given_.entries(); }
+  double operator()(Index row, Index col) const {
+    return across_ ? given_.line(row)[col] : given_.line(col)[row];
+  }
 
   /// Throws BadValue at the first infinity or, unless that is allowed, NaN.
   void check_finite(bool nan_allowed = false) const;
@@ -40,8 +46,12 @@ class SparseMatrix {
   const Dtype dtype;
 
  private:
+  const Compressed& transposed() const;
+
+  const bool across_;
+  Compressed given_;
   mutable std::mutex mutex_;
-  mutable std::optional<Compressed> by_rows_, by_columns_;
+  mutable std::optional<Compressed> transposed_;
 };
 
 }  // namespace fastls

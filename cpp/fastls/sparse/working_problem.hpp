@@ -7,6 +7,7 @@
 #include "fastls/solve/factorization.hpp"
 #include "fastls/solve/ridge_penalty.hpp"
 #include "fastls/solve/solution.hpp"
+#include "fastls/sparse/grouped_lines.hpp"
 #include "fastls/sparse/sparse_matrix.hpp"
 
 namespace fastls {
@@ -30,6 +31,7 @@ struct WorkingProblem {
   Index feature_column(Index feature) const { return coordinates.first_feature() + feature; }
   Index target_column(Index target) const { return coordinates.predictors + target; }
   double weight(Index row) const { return weights.empty() ? 1 : weights[row]; }
+  const GroupedLines& grouped_rows() const { return grouped_ ? *grouped_ : grouped_.emplace(x); }
 
   /// Corrects coefficients that were fitted to `x` for the lifting of its faint columns.
   void lower_lifted(View coefficients) const;
@@ -52,6 +54,7 @@ struct WorkingProblem {
 
  private:
   Matrix y_storage_;
+  mutable std::optional<GroupedLines> grouped_;
   /// A column that the penalty drowns changes no residual, and its coefficient is in proportion to it.
   /// So it is multiplied by 2 to this power, lest its squares underflow. Empty if all are 0.
   Array<int> lifts_;

@@ -1,0 +1,57 @@
+#include "fastls/sparse/grouped_lines.hpp"
+
+#include <numeric>
+
+#include "fastls/core/lanes.hpp"
+
+namespace fastls {
+namespace {
+
+// Lines this long or longer keep their order.
+constexpr Index long_line = 127;
+
+bool is_worth_sorting(const Compressed& x) {
+  // Past 1.5 GB, memory is worth more than the time.
+  constexpr Index max_entries = Index{1} << 27, samples = 512, entries_per_surprise = 100;
+  Index surprises = 0, entries = 0;
+  for (Index i = 1; i < x.lines; i += ceil_div(x.lines, samples))
+    surprises += x.line(i).count != x.line(i - 1).count, entries += x.line(i).count;
+  return x.entries() <= max_entries && surprises * entries_per_surprise > entries;
+}
+
+/// Each block of lines keeps its place, so it is read from memory in order and from cache out of order.
+void sort_block(const Compressed& x, Index first, Index count, const Compressed& sorted, Position* order) {
+  const auto key = [&](Index i) { return std::min(x.line(i).count, long_line); };
+  Index next[long_line + 1] = {};
+  for (Index i = first; i < first + count; ++i) ++next[key(i)];
+  std::exclusive_scan(std::begin(next), std::end(next), next, first);
+  for (Index i = first; i < first + count; ++i) order[next[key(i)]++] = Position(i);
+  const Index lead = x.starts[first + count] - x.starts[first];
+  for (Index i = first, place = x.starts[first]; i < first + count; ++i) {
+    const SparseColumn line = x.line(order[i]);
+    sorted.starts[i] = place;
+    for_each_vector(line.count, [&](Index k, auto load, auto store) FASTLS_INLINE_LAMBDA {
+      prefetch(reinterpret_cast<const char*>(x.positions + place + lead + k));
+      prefetch(reinterpret_cast<const char*>(x.values + place + lead + k));
+      store(sorted.values + place + k, load(line.values + k));
+    });
+    std::copy_n(line.rows, line.count, sorted.positions + place);
+    place += line.count;
+  }
+}
+
+}  // namespace
+
+GroupedLines::GroupedLines(const Compressed& matrix) : x(matrix), runs(x, x.width) {
+  if (!is_worth_sorting(matrix)) return;
+  constexpr Index block = 1024;
+  x = Compressed::with_room(matrix.lines, matrix.width, matrix.entries());
+  order.resize(x.lines);
+  LineRuns(matrix).for_each([&](Index, Index first, Index end) {
+    for (; first < end; first += block)
+      sort_block(matrix, first, std::min(block, end - first), x, order.data());
+  });
+  runs = LineRuns(x, x.width);
+}
+
+}  // namespace fastls
