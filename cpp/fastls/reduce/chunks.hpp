@@ -57,10 +57,16 @@ class Chunks {
   Index count_ = 1, stripe_rows_;
 };
 
+/// At least 256, and more while the tile stays in the first-level cache: a stripe has its overheads.
+inline Index usual_rows(Index columns) {
+  constexpr Index tile_entries = 2560;
+  return std::clamp<Index>(tile_entries / std::max<Index>(columns, 1) / 32 * 32, 256, 1024);
+}
+
 /// Rows of a stripe whose tile of this many columns stays in the second-level cache.
 inline Index cached_rows(Index columns) {
   constexpr Index tile_entries = 32 * 1024;
-  return std::clamp<Index>(tile_entries / std::max<Index>(columns, 1) / 32 * 32, 32, 256);
+  return std::clamp<Index>(tile_entries / std::max<Index>(columns, 1) / 32 * 32, 32, usual_rows(columns + 2));
 }
 
 /// Many targets are packed this many at a time, while the predictors' tile stays in cache.

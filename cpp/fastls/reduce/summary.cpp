@@ -27,7 +27,8 @@ Chunks plan_summary(Index rows, Index predictors, Index columns, Index tile_colu
   const double flops = double(rows) * columns * (flops_per_product * order + 16);
   // A tall tile makes up for summing each product's lanes, but must stay small beside X.
   const Index tall = std::clamp<Index>(rows / 32, 256, 512);
-  return {rows, tile_columns > 200 ? (tile_columns > 4096 ? 128 : tall) : 256, flops, limit};
+  return {rows, tile_columns > 200 ? (tile_columns > 4096 ? 128 : tall) : usual_rows(tile_columns), flops,
+          limit};
 }
 
 }  // namespace
