@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -5,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastls
 from designs import timestamps
 from fastls._cv import search_ridge
+from fresh_python import output_of
 from penalised_checks import sparse_problem
 
 SHAPES = [(83, 9), (31, 150)]
@@ -244,3 +247,26 @@ def test_ridge_folds_may_be_wide_where_the_whole_is_tall(rng):
     found = fastls.cv(X, y, folds=3, l1_ratio=0, count=12, intercept=True)
     errors = by_refitting(X, y, found.path, contiguous(60, 3), intercept=True)
     assert_allclose(found._fold_mse, errors, rtol=1e-6)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+@pytest.mark.unsanitized
+def test_a_search_too_large_for_memory_is_refused_before_it_starts():
+    # Had they started, the calls would have found the NaN.
+    code = """
+        import resource, numpy as np, fastls
+        X = np.random.default_rng(0).standard_normal((500, 300))
+        view = lambda *shape: np.broadcast_to(np.nan, shape)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**29, resource.getrlimit(resource.RLIMIT_AS)[1]))
+        for x, y, options in [
+            (X, view(500, 9000), {}),
+            (view(6000, 9000), view(6000), {"l1_ratio": 0, "folds": "loo"}),
+            (view(9000, 6000), view(9000), {}),
+        ]:
+            try:
+                fastls.cv(x, y, **options)
+            except MemoryError:
+                print(fastls.cv(X, X[:, 7], count=5).best.coef.argmax())
+    """
+    assert output_of(code, FASTLS_NUM_THREADS="2").split() == ["7"] * 3

@@ -1,5 +1,7 @@
 #include "bindings/iterative.hpp"
 
+#include <cmath>
+
 #include "bindings/options.hpp"
 #include "bindings/runtime.hpp"
 #include "fastls/core/parallel.hpp"
@@ -45,8 +47,33 @@ PathRequest request_from(const py::dict& settings) {
   return request;
 }
 
-py::dict fields_of(PathResult result) {
+/// With the axes (points, features, targets). If `listed`, there is a row for each fit that was made instead.
+py::array coefficients_of(PathResult& result, bool listed) {
   const Index points = length(result.strengths), targets = length(result.targets), features = result.features;
+  Indices starts(points * targets);
+  Index made = 0;
+  for (Index i = 0; i < length(starts); ++i) {
+    starts[i] = listed ? made * features : i / targets * features * targets + i % targets;
+    made += !std::isnan(result.targets[i % targets].points[i / targets].optimality);
+  }
+  // NumPy's zeros take no time, and no memory until they are written.
+  py::array coef = py::module_::import("numpy").attr("zeros")(
+      listed ? py::tuple(py::make_tuple(made, features))
+             : py::tuple(py::make_tuple(points, features, targets)));
+  double* out = static_cast<double*>(coef.mutable_data());
+  const Index stride = listed ? 1 : targets;
+  parallel_for(points, 16.0 * made * features, [&](Index s) {
+    for (Index t = 0; t < targets; ++t) {
+      const Point point = std::move(result.targets[t].points[s]);
+      for (Index i = 0; i < length(point.coef.support) && !(listed && std::isnan(point.optimality)); ++i)
+        out[starts[s * targets + t] + point.coef.support[i] * stride] = point.coef.values[i];
+    }
+  });
+  return coef;
+}
+
+py::dict fields_of(PathResult result, bool listed) {
+  const Index points = length(result.strengths), targets = length(result.targets);
   py::dict fields;
   const auto set = [&](const char* name, auto entry) {
     py::array_t<decltype(entry(result.targets[0], 0))> array({points, targets});
@@ -73,38 +100,31 @@ py::dict fields_of(PathResult result) {
     fields["details"] = details;
   }
 
-  // NumPy's zeros take no time, and no memory until they are written.
-  py::array coef = py::module_::import("numpy").attr("zeros")(py::make_tuple(points, features, targets));
   py::array_t<double> l1(points), l2(points);
   py::tuple methods(points);
-  double* out = static_cast<double*>(coef.mutable_data());
   for (Index s = 0; s < points; ++s) {
     l1.mutable_data()[s] = result.strengths[s].l1, l2.mutable_data()[s] = result.strengths[s].l2;
     methods[s] = method_names[targets > 0 ? int(result.targets[0].points[s].method) : 0];
   }
-  parallel_for(points, 16.0 * points * features * targets, [&](Index s) {
-    for (Index t = 0; t < targets; ++t) {
-      const Sparse found = std::move(result.targets[t].points[s].coef);
-      for (Index i = 0; i < length(found.support); ++i)
-        out[(s * features + found.support[i]) * targets + t] = found.values[i];
-    }
-  });
-  fields["coef"] = coef, fields["l1"] = l1, fields["l2"] = l2, fields["methods"] = methods;
+  fields["l1"] = l1, fields["l2"] = l2, fields["methods"] = methods;
   if (const Point& worst = result.worst_in_folds; worst.status != Status::ok)
     fields["short_fold"] = py::make_tuple(worst.optimality, worst.n_iter);
+  fields["coef"] = coefficients_of(result, listed);
   return fields;
 }
 
 py::dict run(const py::dict& settings, const std::function<Groups(const PathRequest&)>& make_groups) {
   const PathRequest request = request_from(settings);
   try {
-    return fields_of(run_released(infinity, [&] {
-      const Groups groups = make_groups(request);
-      for (const auto& group : groups) {
-        if (group->whole() == nullptr) throw MethodFailed{Status::no_rows, 0};
-      }
-      return validate(groups, request);
-    }));
+    return fields_of(run_released(infinity,
+                                  [&] {
+                                    const Groups groups = make_groups(request);
+                                    for (const auto& group : groups) {
+                                      if (group->whole() == nullptr) throw MethodFailed{Status::no_rows, 0};
+                                    }
+                                    return validate(groups, request);
+                                  }),
+                     request.fit_best_only);
   } catch (const MethodFailed& failure) {
     return py::dict(py::arg("status") = int(failure.status), py::arg("stable_step") = failure.stable_step);
   }

@@ -85,6 +85,10 @@ def _as_strengths(l1: object, l2: object) -> Floats:
 
 def run_request(source: Source, request: dict[str, Any], progress: object) -> dict[str, Any]:
     """Return arrays with an axis of points, and a last one of targets."""
+    # If there is no room for the coefficients, say so before they are worked out.
+    points = len(request["strengths"]) if "strengths" in request else request["count"]
+    points = 1 if "best_only" in request else points
+    np.empty(min(points * source.features * (source.targets or 1), 2**59))
     fields = _run_with_bar(source, request) if as_flag("progress", progress) else source.run(request)
     options = request["options"]
     if "coef" not in fields:

@@ -76,7 +76,7 @@ class Validation {
       for (Index t = 0; t < whole_.targets; ++t)
         std::move(fits[t].begin(), fits[t].end(), std::back_inserter(results_[t].points));
     };
-    const Index wave = most_at_once();
+    const Index wave = most_at_once(length(strengths));
     for (Index first = 0; first <= count; first += wave)
       parallel_for(std::min(wave, count + 1 - first), flops, [&](Index task) { run_task(first + task); });
     for (const Point& point : worst_by_fold) keep_worse(worst, point);
@@ -97,12 +97,13 @@ class Validation {
   }
 
  private:
-  /// Each fit holds a few squares, or columns of X. Threads beyond these fits help with their loops.
-  Index most_at_once() const {
+  /// Each path holds its fits, and a few squares or columns of X. Threads beyond these help with their loops.
+  Index most_at_once(Index points) const {
     const double squares = 4 * square(std::min(whole_.features, whole_.nobs)),
-                 each = whole_.has_gram() ? squares + whole_.sweeps * whole_.entries : 2 * whole_.entries;
-    const double affordable = 12 * std::max(whole_.entries, negligible_entries) / (each + 1);
-    return std::max<Index>(Index(affordable), 2);
+                 working = whole_.has_gram() ? squares + whole_.sweeps * whole_.entries : 2 * whole_.entries,
+                 fits = double(points) * whole_.targets * (whole_.features + 16);
+    return std::max<Index>(Index(12 * std::max(whole_.entries, negligible_entries) / (working + fits + 1)),
+                           2);
   }
 
   static void keep_worse(Point& worst, const Point& point) {
@@ -225,9 +226,12 @@ Array<std::unique_ptr<Folds>> dense_groups(const Dataset& data, const PathReques
   for (Index t = 0; t < (apart ? data.y.cols : 1); ++t) {
     Dataset part = data;
     if (apart) part.y = data.y.column_range(t, 1);
-    const bool by_gram = gram_pays(part, options, points, folds + 1);
-    groups.push_back(dense_folds(
-        part, request.plan, {by_gram, request.leave_one_out, options.l1 == 0 && !options.is_iterative()}));
+    const bool by_gram = gram_pays(part, options, points, folds + 1),
+               ridge = options.l1 == 0 && !options.is_iterative();
+    // Memory that will surely be needed is asked for now, so that a lack of it shows before the long work.
+    const Index order = std::min(data.x.cols, data.rows.count);
+    Matrix(order, order * (ridge && points > 1 ? 3 : by_gram ? 2 : 0));
+    groups.push_back(dense_folds(part, request.plan, {by_gram, request.leave_one_out, ridge}));
   }
   return groups;
 }

@@ -54,15 +54,17 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
             else:
                 splitting = routed(self, "splitter", "split", data.weights, params)
                 scores, found = self._search_folds(X, y, data, alphas, scoring, splitting)
-            best = self._choose(alphas, scores)
-            chosen = best, ..., np.arange(data.y.shape[1]) if data.y.ndim > 1 else 0
-            if found and not np.isnan(found["optimality"][chosen]).any():
-                coef, intercept = found["coef"][chosen].T, found["intercept"][chosen]
-            else:
-                fit = solve_ridge(data, self.alpha_, self._options(data))
-                coef, intercept = fit.coef, fit.intercept
+            coef, intercept = self._final_fit(data, found, self._choose(alphas, scores))
         self._adopt(coef, intercept, data)
         return self
+
+    def _final_fit(self, data: Training, found: dict[str, Any], best: Any) -> tuple[Numbers, Any]:
+        """The search's own, if it made those that are chosen."""
+        chosen = best, np.arange(data.y.shape[1]) if data.y.ndim > 1 else 0
+        if found and (made := ~np.isnan(found["optimality"]))[chosen].all():
+            return found["coef"][made.cumsum().reshape(made.shape)[chosen] - 1].T, found["intercept"][chosen]
+        fit = solve_ridge(data, self.alpha_, self._options(data))
+        return fit.coef, fit.intercept
 
     def _choose(self, alphas: Floats, scores: Floats) -> Any:
         """`scores` has a row for each alpha, and a column for each target or one for all."""
