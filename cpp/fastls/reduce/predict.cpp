@@ -13,18 +13,47 @@ namespace {
 
 // With so few targets, copying X into tiles would take longer than the products.
 constexpr Index max_targets_in_place = 4;
-
+// With so many, vectors run along the targets, as the result is laid out.
+constexpr Index min_targets_in_lanes = 20;
 // Shorter rows waste too much of a dot product on its sum.
-constexpr Index min_dot_length = 16;
+constexpr Index min_dot_length = 8;
+
+/// sums += columns * coef. Whole columns side by side are what the hardware fetches best.
+template <int Columns>
+void add_columns(double* sums, View columns, const double* coef) {
+  Lanes factors[Columns];
+  FASTLS_UNROLL for (int j = 0; j < Columns; ++j) factors[j] = Lanes::all(coef[j]);
+  for_each_vector(columns.rows, [&](Index i, auto load, auto store) FASTLS_INLINE_LAMBDA {
+    Lanes sum = load(sums + i);
+    FASTLS_UNROLL for (int j = 0; j < Columns; ++j) sum = multiply_add(load(&columns(i, j)), factors[j], sum);
+    store(sums + i, sum);
+  });
+}
+
+/// Calls `body(row, column, tile)` on tiles that cover x on `rows`.
+template <class Body>
+void for_each_tile(const Table& x, Rows rows, Index tile_rows, const Body& body) {
+  const Matrix tile(std::min(rows.count, tile_rows), std::min<Index>(x.cols, 96));
+  for (Index i = 0; i < rows.count; i += tile.rows) {
+    for (Index j = 0; j < x.cols; j += tile.cols) {
+      const View block =
+          tile.block(0, 0, std::min(tile.rows, rows.count - i), std::min(tile.cols, x.cols - j));
+      load_block(x.column_range(j, block.cols), rows.range(i, block.rows), block);
+      body(i, j, block);
+    }
+  }
+}
 
 /// result += x coef, on `rows`.
 void add_predictions(View result, const Table& x, Rows rows, View coef) {
   const bool in_place = rows.list == nullptr && coef.cols <= max_targets_in_place && x.columns == nullptr;
   if (const std::optional<View> columns = in_place ? as_view(x) : std::nullopt) {
-    // The hardware follows only a few columns at once.
-    for (Index j = 0; j < x.cols; j += line_doubles) {
-      const Index count = std::min(line_doubles, x.cols - j);
-      add_product(result, 1, columns->block(rows.first, j, rows.count, count), coef.row_range(j, count));
+    constexpr int together = 8;
+    for (Index j = 0; j < x.cols; j += together) {
+      with_constant<together>(x.cols - j, [&](auto count) {
+        for (Index t = 0; t < coef.cols; ++t)
+          add_columns<count>(result.column(t), columns->block(rows.first, j, rows.count, count), &coef(j, t));
+      });
     }
     return;
   }
@@ -32,40 +61,74 @@ void add_predictions(View result, const Table& x, Rows rows, View coef) {
           in_place && x.cols >= min_dot_length ? as_view(x.transposed()) : std::nullopt) {
     return add_dots(result, flipped->column_range(rows.first, rows.count), coef);
   }
-  const Index tile_rows = std::min<Index>(rows.count, x.cols > 16 && coef.cols == 1 ? 64 : 256);
-  const Matrix tile(tile_rows, std::min<Index>(x.cols, 96));
-  for (Index i = 0; i < rows.count; i += tile_rows) {
-    for (Index j = 0; j < x.cols; j += tile.cols) {
-      const View block =
-          tile.block(0, 0, std::min(tile_rows, rows.count - i), std::min(tile.cols, x.cols - j));
-      load_block(x.column_range(j, block.cols), rows.range(i, block.rows), block);
-      add_product(result.row_range(i, block.rows), 1, block, coef.row_range(j, block.cols));
-    }
+  for_each_tile(x, rows, x.cols > 16 && coef.cols == 1 ? 64 : 256, [&](Index i, Index j, View tile) {
+    add_product(result.row_range(i, tile.rows), 1, tile, coef.row_range(j, tile.cols));
+  });
+}
+
+/// The same, with the columns cut into `parts` for threads to share.
+void add_predictions(View result, const Table& x, Rows rows, View coef, Index parts) {
+  if (parts == 1) return add_predictions(result, x, rows, coef);
+  const Index step = round_up(ceil_div(x.cols, parts), line_doubles), targets = coef.cols;
+  const Matrix shares = Matrix::zeros(rows.count, parts * targets);
+  parallel_ranges(x.cols, step, min_parallel_flops, [&](Index first, Index count) {
+    add_predictions(shares.column_range(first / step * targets, targets), x.column_range(first, count), rows,
+                    coef.row_range(first, count));
+  });
+  for (Index j = 0; j < shares.cols; ++j)
+    add_multiple(result.column(j % targets), 1, shares.column(j), rows.count);
+}
+
+/// Each of these fills in `out` on `rows`, and returns whether the first target's predictions are finite.
+bool predict_few(const Table& x, Rows rows, View coef, const double* intercept, Index parts, double* out) {
+  const Index targets = coef.cols;
+  const bool direct = targets == 1 && rows.list == nullptr;
+  const Matrix sums = direct ? Matrix() : Matrix(rows.count, targets);
+  const View result = direct ? as_column(out + rows.first, rows.count) : View(sums);
+  for (Index t = 0; t < targets; ++t) std::fill_n(result.column(t), rows.count, intercept[t]);
+  add_predictions(result, x, rows, coef, parts);
+  for (Index i = 0; i < rows.count && !direct; ++i) {
+    for (Index t = 0; t < targets; ++t) out[rows[i] * targets + t] = result(i, t);
   }
+  return targets == 0 || squared_norm(result.data, rows.count) < infinity;
+}
+
+bool predict_many(const Table& x, Rows rows, View coef_rows, const double* intercept, double* out) {
+  const Index targets = coef_rows.rows;
+  const View result{out + rows.first * targets, targets, rows.count, targets};
+  for (Index i = 0; i < rows.count; ++i) std::copy_n(intercept, targets, result.column(i));
+  for_each_tile(x, rows, rows.count, [&](Index, Index j, View tile) {
+    add_product(result, 1, coef_rows.column_range(j, tile.cols), transposed(tile));
+  });
+  double sum = 0;
+  for (Index i = 0; i < rows.count; ++i) sum += result(0, i);
+  return std::isfinite(sum);
 }
 
 }  // namespace
 
 void predict(const Table& x, Rows rows, View coef, const double* intercept, bool nan_allowed, double* out) {
   const Index targets = coef.cols;
-  const Index rows_per_task = targets > 16 || rows.count < 1024   ? 128
-                              : rows.count < 16384 && x.cols > 16 ? 512
-                                                                  : 2048;
-  const bool direct = targets == 1 && rows.list == nullptr;
-  std::atomic<bool> suspicious{false};
-  const auto predict_range = [&](Index first, Index count) {
-    const Rows part = rows.range(first, count);
-    const Matrix sums = direct ? Matrix() : Matrix(count, targets);
-    const View result = direct ? as_column(out + part.first, count) : View(sums);
-    for (Index t = 0; t < targets; ++t) std::fill_n(result.column(t), count, intercept[t]);
-    add_predictions(result, x, part, coef);
-    if (targets > 0 && !(squared_norm(result.data, count) < infinity)) suspicious = true;
-    for (Index i = 0; i < count && !direct; ++i) {
-      for (Index t = 0; t < targets; ++t) out[part[i] * targets + t] = result(i, t);
-    }
-  };
   const double flops = 2.0 * rows.count * (x.cols + 1) * (targets + 8);
-  parallel_ranges(rows.count, flops < min_parallel_flops ? 2048 : rows_per_task, flops, predict_range);
+  // Transposing the coefficients must be worth it.
+  const bool many = targets >= min_targets_in_lanes && rows.list == nullptr && rows.count >= 32;
+  const Matrix coef_rows = many ? Matrix::transpose_of(coef) : Matrix();
+  const bool by_columns = x.columns != nullptr || std::abs(x.row_stride) < std::abs(x.column_stride);
+  const Index step = many ? 48
+                     : by_columns || flops < min_parallel_flops
+                         ? 2048
+                         : std::clamp<Index>(32768 / (x.cols + 1) / 64 * 64, 64, 2048);
+  constexpr Index wanted_tasks = 32, min_part_columns = 32;
+  const Index tasks = std::min<Index>(wanted_tasks, Index(2 * flops / min_parallel_flops));
+  const Index parts = std::max<Index>(
+      std::min(tasks / ceil_div(std::max<Index>(rows.count, 1), step), x.cols / min_part_columns), 1);
+  std::atomic<bool> suspicious{false};
+  parallel_ranges(rows.count, step, flops, [&](Index first, Index count) {
+    const Rows part = rows.range(first, count);
+    if (!(many ? predict_many(x, part, coef_rows, intercept, out)
+               : predict_few(x, part, coef, intercept, parts, out)))
+      suspicious = true;
+  });
   if (suspicious) find_missing({x, {}, rows, {}, false, nan_allowed});
 }
 
