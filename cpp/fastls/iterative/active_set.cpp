@@ -6,6 +6,7 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/iterative/face.hpp"
+#include "fastls/iterative/matrix_vector.hpp"
 #include "fastls/iterative/refine_on_rows.hpp"
 #include "fastls/iterative/subproblem.hpp"
 
@@ -22,10 +23,13 @@ constexpr Index max_unswept = 24;
 constexpr Index plain_sweeps = 3;
 constexpr double over_relaxation = 1.5;
 
+// A sweep over many coefficients goes in blocks of this many.
+constexpr Index sweep_block = 192;
+
 // With a stale factor, steps that meet a kink need not lower the objective, so they could go on for ever.
 constexpr Index max_stale_rounds = 6;
 // Its first step may miss by this share, since another follows.
-constexpr double rough_share = 1e-2;
+constexpr double rough_share = 3e-2;
 
 class GramSubproblem final : public Subproblem {
  public:
@@ -47,7 +51,7 @@ class GramSubproblem final : public Subproblem {
     if (size() > storage_.cols) {
       const Index capacity = std::min(with_headroom(size()), objective.design.features);
       Matrix larger(capacity, capacity);
-      larger.block(0, 0, before, before).assign(gram_);
+      for_each_column(gram_, [&](Index j) { std::copy_n(gram_.column(j), before, larger.column(j)); });
       storage_ = std::move(larger);
     }
     gram_ = storage_.block(0, 0, size(), size());
@@ -60,7 +64,9 @@ class GramSubproblem final : public Subproblem {
     places.insert(places.end(), vacated.begin(), vacated.end());
     for (Index i = before; i < size(); ++i) places.push_back(i);
     for (const Index place : places) set.push_back(columns[place]);
-    const Matrix found = Matrix::zeros(added, size());
+    require_squares(size(), objective.options.method == Method::admm ? 2 : 1);
+    const Matrix found(added, size());
+    for_each_column(found, [&](Index j) { std::fill_n(found.column(j), added, 0.0); });
     objective.design.products(subset_of(set), known, found);
     scatter(found, places);
     shift_ = 0;
@@ -77,22 +83,11 @@ class GramSubproblem final : public Subproblem {
     if (size() <= max_unswept || optimality() <= goal) return;
     constexpr Index max_sweeps = 100;
     for (Index sweeps = 0, calm = 0; sweeps < max_sweeps && calm < 3 && !tally.spent(); ++sweeps) {
-      Index changes = 0, free = 0;
-      const double curvature = sweeps < plain_sweeps ? 1 : 1 / over_relaxation;
-      for (Index i = 0; i < size(); ++i) {
-        const Penalty& penalty = penalties[i];
-        const double next = penalty.minimiser(products[i] + curvature * u[i], curvature), move = next - u[i];
-        const bool held = penalty.at_kink(next);
-        free += !held;
-        if (std::abs(move) * (1 + penalty.ridge) <= 4 * epsilon) continue;
-        changes += held != penalty.at_kink(u[i]);
-        add_multiple(products.data(), -move, gram_.column(i), size());
-        u[i] = next;
-      }
+      const bool is_calm = sweep(sweeps < plain_sweeps ? 1 : 1 / over_relaxation);
       const double reached = optimality();
       tally.record(reached);
       if (reached <= goal) break;
-      calm = changes <= free / 512 ? calm + 1 : 0;
+      calm = is_calm ? calm + 1 : 0;
     }
   }
 
@@ -102,7 +97,7 @@ class GramSubproblem final : public Subproblem {
     double reached = optimality(), best = infinity;
     for (Index round = 0, stalls = 0; stalls < 3 && !tally.spent(); ++round) {
       if (round == max_stale_rounds && face_.is_stale(penalties.data()))
-        face_.wear_out(), free_all_between_kinks();
+        face_.clear(), free_all_between_kinks();
       // After a change of penalty, most violations vanish once the free coefficients have followed it.
       const Vector start = u;
       const double blur = 16 * std::max(noise(), reached);
@@ -112,7 +107,7 @@ class GramSubproblem final : public Subproblem {
       if (astray) u = start, refresh(), face_.clear();
       tally.record(reached = optimality());
       if (astray) break;
-      const bool inexact = round == 0 || (changed && reached > std::max(goal / 64, noise()));
+      const bool inexact = round == 0 || (changed && reached > std::max(goal / 4, noise()));
       if (inexact && face_.is_stale(penalties.data())) continue;
       if (reached <= goal || !(reached < infinity)) break;
       stalls = reached < best / 2 || (changed && reached > 16 * noise()) ? 0 : stalls + 1;
@@ -132,28 +127,52 @@ class GramSubproblem final : public Subproblem {
       cholesky(shifted_, Vector(size()).data());
       shift_ = rho;
     }
-    solve_lower(shifted_, x);
-    solve_lower_transposed(shifted_, x);
+    substitute_forward(shifted_, x);
+    substitute_backward(shifted_, x);
   }
 
  private:
   double linear(Index i) const { return objective.design.correlations(columns[i], objective.target); }
   bool is_between_kinks(Index i) const { return u[i] != 0 && !penalties[i].at_kink(u[i]); }
 
+  /// Of coordinate descent. Returns whether hardly any coefficient came to a kink or left one.
+  bool sweep(double curvature) {
+    Index changes = 0, free = 0;
+    const Index step = size() <= 2 * sweep_block ? size() : sweep_block;
+    for (Index first = 0; first < size(); first += step) {
+      // Only the block's own products follow each move. Threads then bring all up to date.
+      Vector near(&products[first], products.data() + std::min(first + step, size()));
+      Sparse moves;
+      for (Index i = first; i < first + length(near); ++i) {
+        const Penalty& penalty = penalties[i];
+        const double next = penalty.minimiser(near[i - first] + curvature * u[i], curvature),
+                     move = next - u[i];
+        const bool held = penalty.at_kink(next);
+        free += !held;
+        if (std::abs(move) * (1 + penalty.ridge) <= 4 * epsilon) continue;
+        changes += held != penalty.at_kink(u[i]);
+        add_multiple(near.data(), -move, &gram_(first, i), length(near));
+        if (step < size()) moves.add(i, move);
+        u[i] = next;
+      }
+      step < size() ? subtract_columns(products.data(), gram_, moves) : products.swap(near);
+    }
+    return changes <= free / 512;
+  }
+
   /// `found` has the lower trapezoid of the last of `places` against all of them.
   void scatter(View found, const Indices& places) {
     const Index added = found.rows, known = size() - added;
-    for (Index j = 0; j < size(); ++j) {
+    for_each_column(found, [&](Index j) {
       double* column = gram_.column(places[j]);
       for (Index i = std::max<Index>(j - known, 0); i < added; ++i) column[places[known + i]] = found(i, j);
-    }
-    for (Index first = 0; first < added; first += line_doubles) {
-      const Index last = std::min(first + line_doubles, added);
-      for (Index j = 0; j < known + last; ++j) {
-        for (Index i = std::max(first, j - known); i < last; ++i)
+    });
+    parallel_ranges(added, line_doubles, 16.0 * added * size(), [&](Index first, Index count) {
+      for (Index j = 0; j < known + first + count; ++j) {
+        for (Index i = std::max(first, j - known + 1); i < first + count; ++i)
           gram_(places[j], places[known + i]) = found(i, j);
       }
-    }
+    });
   }
 
   Array<char> membership() const {
@@ -207,9 +226,9 @@ class GramSubproblem final : public Subproblem {
       const Segment& segment = segments.emplace_back(penalties[i], u[i], products[i]);
       solved[position] = products[i] - penalties[i].ridge * u[i] - segment.slope;
     }
-    solve_lower(face_.lower(), solved.data());
+    substitute_forward(face_.lower(), solved.data());
     if (face_.is_stale(penalties.data())) {
-      const double needed = with_violators ? std::max(goal / 256, noise()) / optimality() : 1;
+      const double needed = with_violators ? std::max(goal / 16, noise()) / optimality() : 1;
       face_.correct(solved, penalties.data(), std::min(needed, rough_share));
     }
     face_.descend(std::move(solved), std::move(segments), u.data(), snap(goal));

@@ -10,10 +10,22 @@ constexpr Index polish_interval = 10, first_polish_steps = 8;
 // From the point before on a path, these find the few columns that enter or leave.
 constexpr Index warm_iterations = 2;
 
+/// A strong ridge suits a larger rho. Coarse steps keep a factor in use along a path.
+double rho_for(const Subproblem& problem) {
+  double rho = first_rho;
+  const auto is_stronger = [&](const Penalty& penalty) { return penalty.ridge > 2 * rho; };
+  while (rho < 4 &&
+         2 * std::count_if(problem.penalties.begin(), problem.penalties.end(), is_stronger) > problem.size())
+    rho *= 4;
+  return rho;
+}
+
 class Admm {
  public:
   explicit Admm(Subproblem& problem)
-      : problem_(problem), rho_(problem.objective.options.rho.value_or(first_rho)), x_(problem.size()) {
+      : problem_(problem),
+        rho_(problem.objective.options.rho.value_or(rho_for(problem))),
+        x_(problem.size()) {
     restart();
   }
 

@@ -75,10 +75,10 @@ Correlations::Correlations(const Coordinates& coordinates, const Gram& gram, Ind
   Vector units(lower.rows);
   for (Index j = 0; j < lower.rows; ++j) units[j] = reciprocal_or_0(norm[j] * coordinates.scale[j + 1]);
   const double* sums = gram.lower.data + 1;
-  for (Index j = 0; j < features; ++j) {
+  for_each_column(lower, [&](Index j) {
     const double mean = sums[j] / total_weight, *products = &gram.lower(1, j + 1);
     for (Index i = j; i < lower.rows; ++i) lower(i, j) = (products[i] - mean * sums[i]) * units[i] * units[j];
-  }
+  });
 }
 
 void describe_with_gram(Design& design, const Correlations& summary, bool intercept) {
@@ -86,22 +86,13 @@ void describe_with_gram(Design& design, const Correlations& summary, bool interc
   const Index features = design.features;
   const View gram = design.gram = Matrix(features, features);
   design.correlations = Matrix(features, design.targets);
-  for (Index j = 0; j < features; ++j) {
+  for_each_column(gram, [&](Index j) {
     gram(j, j) = design.norm[j] > 0;
     for (Index i = j + 1; i < features; ++i) gram(i, j) = uncentred(i, j, summary.lower(i, j));
     for (Index t = 0; t < design.targets; ++t)
       design.correlations(j, t) = uncentred(features + t, j, summary.lower(features + t, j));
-  }
+  });
   mirror(gram);
-}
-
-void mirror(View square) {
-  for (Index first = 0; first < square.cols; first += line_doubles) {
-    const Index last = std::min(first + line_doubles, square.cols);
-    for (Index i = first; i < square.rows; ++i) {
-      for (Index j = first; j < std::min(last, i); ++j) square(j, i) = square(i, j);
-    }
-  }
 }
 
 Indices present_rows(const Dataset& data, const Census& census) {
@@ -114,6 +105,7 @@ Indices present_rows(const Dataset& data, const Census& census) {
 }
 
 Correlations correlations_of(const Dataset& data, const Census& census) {
+  require_squares(data.x.cols, 2);
   Packer packer(with_ones(data), census);
   for (int passes = 1;; ++passes) {
     const Gram gram = gram_of(packer, data.y.cols);
@@ -125,8 +117,9 @@ Correlations correlations_of(const Dataset& data, const Census& census) {
 Correlations merged(const Correlations& a, const Correlations& b) {
   Correlations both;
   static_cast<Spreads&>(both) = a.nobs > 0 ? a : b;
-  both.lower = Matrix::copy_of(a.nobs > 0 ? a.lower : b.lower);
-  if (a.nobs == 0 || b.nobs == 0) return both;
+  if (a.nobs == 0 || b.nobs == 0)
+    return both.lower = Matrix::copy_of(a.nobs > 0 ? a.lower : b.lower), std::move(both);
+  both.lower = Matrix(a.lower.rows, a.lower.cols);
   both.nobs += b.nobs, both.total_weight += b.total_weight;
   const Index columns = length(a.norm);
   const double share_of_b = b.total_weight / both.total_weight, root = std::sqrt(a.total_weight * share_of_b);
@@ -139,12 +132,12 @@ Correlations merged(const Correlations& a, const Correlations& b) {
     from_a[j] = share(a.norm[j], both.norm[j]), from_b[j] = share(b.norm[j], both.norm[j]);
     between[j] = share(gap * root, both.norm[j]);
   }
-  for (Index j = 0; j < a.features; ++j) {
+  for_each_column(both.lower, [&](Index j) {
     for (Index i = j; i < columns; ++i) {
       both.lower(i, j) = from_a[i] * from_a[j] * a.lower(i, j) + from_b[i] * from_b[j] * b.lower(i, j) +
                          between[i] * between[j];
     }
-  }
+  });
   return both;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fastls/iterative/design.hpp"
+#include "fastls/iterative/matrix_vector.hpp"
 #include "fastls/reduce/summary.hpp"
 
 namespace fastls {
@@ -58,9 +59,6 @@ Correlations correlations_of(const Dataset& data, const Census& census);
 
 /// Of the rows of both, which must share their weight scale. Either may have none.
 Correlations merged(const Correlations& a, const Correlations& b);
-
-/// Copies the lower triangle into the upper.
-void mirror(View square);
 
 inline double reciprocal_or_0(double value) { return value > 0 ? 1 / value : 0; }
 

@@ -21,8 +21,25 @@ using Subset = Rows;
 
 inline Subset subset_of(const Indices& list) { return {0, length(list), list.data()}; }
 
+/// Coefficients that are 0 outside `support`.
+struct Sparse {
+  Indices support;
+  Vector values;
+
+  void add(Index column, double value) {
+    if (value != 0) support.push_back(column), values.push_back(value);
+  }
+};
+
 // So many numbers may be held, however small the data.
 inline constexpr double negligible_entries = 8e6;
+
+/// Throws std::bad_alloc now if so many square matrices will not fit, and not after the long work on the
+/// first.
+inline void require_squares(Index order, Index count) {
+  constexpr Index max_quick_order = 500;
+  if (order > max_quick_order) Matrix(order, order * count);
+}
 
 /// The methods may be called from several threads at once, and may use threads themselves.
 class Design {

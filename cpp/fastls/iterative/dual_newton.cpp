@@ -5,6 +5,7 @@
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/iterative/conjugate_gradients.hpp"
 #include "fastls/iterative/held_columns.hpp"
+#include "fastls/iterative/matrix_vector.hpp"
 #include "fastls/iterative/subproblem.hpp"
 
 namespace fastls {
@@ -28,12 +29,14 @@ class DualSubproblem final : public Subproblem {
 
   void admit(const Indices& newcomers, const Indices& vacated) override {
     if (newcomers.empty()) return;
+    if (!weights_.empty()) {
+      Vector kept = weights_;
+      for (const Index place : vacated) kept[place] = 0;
+      sum_outer_products(kept);
+    }
     Subproblem::admit(newcomers, vacated);
     held_.update(vacated);
-    shift_ = 0;
-    const auto counts = [&](Index place) { return weights_[place] > 0; };
-    if (weights_.empty()) return;
-    std::any_of(vacated.begin(), vacated.end(), counts) ? weights_.clear() : weights_.resize(size());
+    if (!weights_.empty()) weights_.resize(size());
   }
 
   void refresh() override {
@@ -69,16 +72,8 @@ class DualSubproblem final : public Subproblem {
   }
 
   void solve_shifted(double rho, double* x) override {
-    const Subset set = subset_of(columns);
-    if (rho != shift_) {
-      shifted_ = Matrix::zeros(rows(), rows());
-      objective.design.add_outer_products(set, Vector(size(), 1 / std::max(rho, last_curvature)).data(),
-                                          shifted_);
-      factor(shifted_);
-      shift_ = rho;
-    }
     Vector fitted = combination(x);
-    solve(shifted_, fitted);
+    solve_exactly(Vector(size(), 1 / std::max(rho, last_curvature)), fitted);
     const Vector back = held_.correlations(fitted);
     for (Index i = 0; i < size(); ++i) x[i] = (x[i] - back[i] / rho) / rho;
   }
@@ -115,16 +110,7 @@ class DualSubproblem final : public Subproblem {
     return held_.combination(std::move(nonzero));
   }
 
-  static void factor(View system) {
-    for (Index i = 0; i < system.rows; ++i) system(i, i) += 1 + 64 * epsilon * std::abs(system(i, i));
-    cholesky(system, Vector(system.rows).data());
-  }
-  static void solve(View lower, Vector& vector) {
-    solve_lower(lower, vector.data());
-    solve_lower_transposed(lower, vector.data());
-  }
-
-  /// vector <- (I + X diag(weights) X')^-1 vector: roughly, for as long as that is quicker than a factor.
+  /// As `solve_exactly`, but roughly for as long as that is quicker than a factor.
   void solve_newton(const Vector& weights, Vector& vector) {
     const Index max_passes = rows() / rows_per_pass;
     if (held_.is_packed() && !needs_factor_ && max_passes >= min_passes) {
@@ -134,44 +120,63 @@ class DualSubproblem final : public Subproblem {
       vector = std::move(found.x);
       return;
     }
-    set_weights(weights);
-    solve(hessian_, vector);
+    solve_exactly(weights, vector);
   }
 
-  /// A step along a path multiplies all ridges alike. Returns whether it found such a change.
-  bool rescale_to(const Vector& weights) {
+  /// A step along a path multiplies all ridges alike.
+  void rescale_to(const Vector& weights) {
     Index first = 0;
     while (first < length(weights_) && !(weights_[first] > 0 && weights[first] > 0)) ++first;
-    if (first == length(weights_) || weights[first] == weights_[first]) return false;
+    if (first == length(weights_) || weights[first] == weights_[first]) return;
     const double ratio = weights[first] / weights_[first];
-    multiply(outer_.data, ratio, outer_.stride * rows());
+    scale_outer(ratio);
     for (Index i = 0; i < size(); ++i) {
       weights_[i] *= ratio;
       if (std::abs(weights_[i] - weights[i]) <= 16 * epsilon * weights[i]) weights_[i] = weights[i];
     }
-    return true;
   }
 
-  /// Brings the sum of outer products to these weights, by the differences if they are few.
-  void set_weights(const Vector& weights) {
-    const bool rescaled = rescale_to(weights);
+  void scale_outer(double ratio) {
+    for_each_column(outer_, [&](Index j) { multiply(&outer_(j, j), ratio, rows() - j); });
+    factored_ = false;
+  }
+
+  /// Brings the sum to these weights, by the differences if they are few.
+  void sum_outer_products(const Vector& weights) {
+    rescale_to(weights);
+    if (weights == weights_) return;
     Index changed = 0, used = 0;
     for (Index i = 0; i < size(); ++i)
       changed += weights_.empty() || weights[i] != weights_[i], used += weights[i] > 0;
-    if (changed == 0 && !weights_.empty() && !rescaled) return;
-    if (changed >= used) outer_ = Matrix::zeros(rows(), rows()), weights_.assign(size(), 0.0);
+    if (changed >= used) {
+      if (outer_.data == nullptr) outer_ = Matrix(rows(), rows()), hessian_ = Matrix(rows(), rows());
+      for_each_column(outer_, [&](Index j) { std::fill_n(outer_.column(j), rows(), 0.0); });
+      weights_.assign(size(), 0.0), factored_ = false;
+    }
     for (const double sign : {-1.0, 1.0}) {
       Sparse differences;
       for (Index i = 0; i < size(); ++i)
         differences.add(columns[i], std::max(sign * (weights[i] - weights_[i]), 0.0));
-      multiply(outer_.data, -1, outer_.stride * rows());
-      if (!differences.support.empty())
-        objective.design.add_outer_products(subset_of(differences.support), differences.values.data(),
-                                            outer_);
+      if (differences.support.empty()) continue;
+      if (sign < 0) scale_outer(-1);
+      objective.design.add_outer_products(subset_of(differences.support), differences.values.data(), outer_);
+      if (sign < 0) scale_outer(-1);
     }
-    weights_ = weights;
-    hessian_ = Matrix::copy_of(outer_);
-    factor(hessian_);
+    weights_ = weights, factored_ = false;
+  }
+
+  /// vector <- (I + X diag(weights) X')^-1 vector.
+  void solve_exactly(const Vector& weights, Vector& vector) {
+    sum_outer_products(weights);
+    if (!std::exchange(factored_, true)) {
+      for_each_column(outer_, [&](Index j) {
+        std::copy_n(outer_.column(j), rows(), hessian_.column(j));
+        hessian_(j, j) += 1 + 64 * epsilon * std::abs(hessian_(j, j));
+      });
+      cholesky(hessian_, Vector(rows()).data());
+    }
+    substitute_forward(hessian_, vector.data());
+    substitute_backward(hessian_, vector.data());
   }
 
   /// The root of a rising function that is negative at 0, by false position from 1.
@@ -236,10 +241,10 @@ class DualSubproblem final : public Subproblem {
   }
 
   HeldColumns held_;
-  bool needs_factor_ = false;
+  bool needs_factor_ = false, factored_ = false;
   Vector weights_;
-  Matrix outer_, hessian_, shifted_;
-  double shift_ = 0, least_lone_ridge_ = 1e-3;
+  Matrix outer_, hessian_;
+  double least_lone_ridge_ = 1e-3;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/iterative/conjugate_gradients.hpp"
+#include "fastls/iterative/matrix_vector.hpp"
 
 namespace fastls {
 namespace {
@@ -38,7 +39,7 @@ double Face::weakest_pivot() const {
 void Face::reserve(Index count) {
   if (count <= storage_.cols) return;
   Matrix larger(count, count);
-  for (Index j = 0; j < size(); ++j) std::copy_n(&storage_(j, j), size() - j, &larger(j, j));
+  for_each_column(lower(), [&](Index j) { std::copy_n(&storage_(j, j), size() - j, &larger(j, j)); });
   storage_ = std::move(larger);
 }
 
@@ -49,18 +50,21 @@ void Face::add(const Indices& newcomers, View gram, const Penalty* penalties, bo
   // Apart from the factor, their few rows lie close together.
   const Matrix rows(count, old);
   const View corner = storage_.block(old, old, count, count);
-  Vector floors(count);
-  for (Index i = 0; i < count; ++i) {
+  const Vector floors(count, dependent_pivot);
+  for_each_column(storage_.block(0, old, old + count, count), [&](Index i) {
     const double* products = gram.column(newcomers[i]);
     for (Index j = 0; j < old; ++j) rows(i, j) = products[members_[j]];
     std::fill_n(corner.column(i), i, 0.0);
     for (Index j = i; j < count; ++j) corner(j, i) = products[newcomers[j]];
     corner(i, i) += penalties[newcomers[i]].ridge;
-    floors[i] = dependent_pivot;
-  }
+  });
   if (old > 0) {
     solve_lower_rows(lower(), rows);
-    add_product(corner, -1, rows, transposed(rows));
+    constexpr Index strip = 64;
+    parallel_ranges(count, strip, square(count) * old, [&](Index top, Index height) {
+      add_product(corner.block(top, 0, height, top + height), -1, rows.row_range(top, height),
+                  transposed(rows));
+    });
   }
   const double first_pivot = corner(0, 0);
   const Index dependent = cholesky(corner, floors.data(), count);
@@ -88,6 +92,7 @@ void Face::adopt(Indices members, View factor) {
 }
 
 void Face::remove(Index position, double* solved) {
+  if (size() > 256) check_interrupt();
   const Index count = size(), after = count - position - 1;
   Vector spike(&storage_(0, position), &storage_(0, position) + count);
   for (Index j = 0; j < position && after > 0; ++j)
@@ -149,9 +154,9 @@ void Face::correct(Vector& solved, const Penalty* penalties, double share) {
   // The Hessian is L (I + L^-1 D L'^-1) L', where D has the changes of the ridges.
   const auto times = [&](const Vector& vector) {
     Vector image = vector;
-    solve_lower_transposed(lower(), image.data());
+    substitute_backward(lower(), image.data());
     for (Index i = 0; i < size(); ++i) image[i] *= penalties[members_[i]].ridge - ridges_[i];
-    solve_lower(lower(), image.data());
+    substitute_forward(lower(), image.data());
     add_multiple(image.data(), 1, vector.data(), size());
     return image;
   };
@@ -164,9 +169,8 @@ void Face::correct(Vector& solved, const Penalty* penalties, double share) {
 void Face::descend(Vector solved, Array<Segment> segments, double* u, double noise) {
   Vector step;
   for (bool blocked = true; blocked && size() > 0;) {
-    if (size() > 64) check_interrupt();
     step.assign(solved.begin(), solved.begin() + size());
-    solve_lower_transposed(lower(), step.data());
+    substitute_backward(lower(), step.data());
     const auto room = [&](Index i) { return segments[i].end(step[i]) - u[members_[i]]; };
     double share = 1;
     for (Index i = 0; i < size(); ++i) {

@@ -41,8 +41,6 @@ class Face {
 
   /// Whether the factor is of other ridges than these.
   bool is_stale(const Penalty* penalties) const;
-  /// Makes the next `retain` give up a stale factor.
-  void wear_out() { worn_ = true; }
   /// Changes `solved` so that a stale factor takes the Newton step of these ridges, all but `share` of it.
   void correct(Vector& solved, const Penalty* penalties, double share);
 

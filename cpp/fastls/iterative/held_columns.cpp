@@ -2,6 +2,7 @@
 
 #include "fastls/core/parallel.hpp"
 #include "fastls/core/vectors.hpp"
+#include "fastls/iterative/matrix_vector.hpp"
 
 namespace fastls {
 
@@ -51,9 +52,7 @@ Vector HeldColumns::correlations(const Vector& vector) const {
   Vector result(columns_.size());
   const View in = as_column(const_cast<Vector&>(vector)), out = as_column(result);
   if (!is_packed()) return design_.correlate(subset_of(columns_), in, out), result;
-  parallel_ranges(held_, 96, 4.0 * in.rows * held_, [&](Index first, Index count) {
-    for (Index j = first; j < first + count; ++j) result[j] = dot(storage_.column(j), in.data, in.rows);
-  });
+  add_column_dots(out.data, storage_.column_range(0, held_), in.data);
   return result;
 }
 

@@ -1,7 +1,7 @@
 #include "fastls/iterative/objective.hpp"
 
-#include "fastls/core/parallel.hpp"
 #include "fastls/core/vectors.hpp"
+#include "fastls/iterative/matrix_vector.hpp"
 
 namespace fastls {
 namespace {
@@ -155,33 +155,6 @@ double Objective::optimality(const Sparse& u, const double* products, Level at) 
   for (Index j = 0; j < design.features; ++j)
     worst = worse(worst, penalty(j, at).gain(dense[j], products[j]));
   return worst;
-}
-
-void subtract_columns(double* target, View matrix, const Sparse& combination) {
-  const Index count = length(combination.support);
-  const double flops = 4.0 * matrix.rows * count;
-  const Index step =
-      flops < min_parallel_flops ? matrix.rows : round_up(ceil_div(matrix.rows, 2 + matrix.rows / 2048), 8);
-  parallel_ranges(matrix.rows, step, flops, [&](Index first, Index rows) {
-    constexpr int together = 4;
-    for (Index i = 0; i < count; i += together) {
-      with_constant<together>(count - i, [&](auto constant) FASTLS_INLINE_LAMBDA {
-        constexpr int columns = constant;
-        const double* sources[columns];
-        Lanes factors[columns];
-        FASTLS_UNROLL for (int c = 0; c < columns; ++c) {
-          sources[c] = &matrix(first, combination.support[i + c]);
-          factors[c] = Lanes::all(combination.values[i + c]);
-        }
-        for_each_vector(rows, [&](Index row, auto load, auto store) FASTLS_INLINE_LAMBDA {
-          Lanes sum = load(target + first + row);
-          FASTLS_UNROLL for (int c = 0; c < columns; ++c) sum =
-              subtract_product(factors[c], load(sources[c] + row), sum);
-          store(target + first + row, sum);
-        });
-      });
-    }
-  });
 }
 
 Solution to_solution(const Design& design, const Array<Point>& points, const Array<Vector>& histories) {

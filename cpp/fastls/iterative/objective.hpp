@@ -10,16 +10,6 @@ struct Strength {
   double l1 = 0, l2 = 0;
 };
 
-/// Coefficients that are 0 outside `support`.
-struct Sparse {
-  Indices support;
-  Vector values;
-
-  void add(Index column, double value) {
-    if (value != 0) support.push_back(column), values.push_back(value);
-  }
-};
-
 /// One target's fit at one strength, in the user's units.
 struct Point {
   Sparse coef;
@@ -90,9 +80,6 @@ class Objective {
   Vector shares_, root_shares_, lower_, upper_;
   double total_norm_;
 };
-
-/// target -= the sum of values[i] times column support[i] of `matrix`. Uses threads.
-void subtract_columns(double* target, View matrix, const Sparse& combination);
 
 /// Of a point for each target. `histories` may be empty.
 Solution to_solution(const Design& design, const Array<Point>& points, const Array<Vector>& histories);

@@ -75,16 +75,32 @@ class PathFitter {
     report(design_.targets);
   }
 
+  /// An elastic net's factor lasts for only some points, so little is lost by starting anew in a few places.
+  Index count_legs(const Indices& points) const {
+    constexpr Index features_per_leg = 128, points_per_leg = 16, max_legs = 8;
+    const bool ridge_changes = strengths_[points.front()].l2 != strengths_[points.back()].l2;
+    if (!design_.has_gram() || !ridge_changes || design_.features < features_per_leg) return 1;
+    // Each has a factor of its own, and together they must stay within twice the size of X.
+    const Index legs = std::min({design_.features / features_per_leg, length(points) / points_per_leg,
+                                 2 * design_.nobs / design_.features, max_legs});
+    return ceil_div(std::max<Index>(legs, 1), design_.targets);
+  }
+
   void iterate(const Indices& points, const Fits* starts) {
-    Array<Strength> strengths;
-    for (const Index point : points) strengths.push_back(strengths_[point]);
-    const double flops = design_.targets * length(points) * (1e4 + 10 * square(design_.features));
-    parallel_for(design_.targets, flops, [&](Index t) {
+    const Index legs = count_legs(points), count = length(points);
+    const double flops =
+        design_.has_gram() ? design_.targets * count * (1e4 + 10 * square(design_.features)) : 0;
+    parallel_for(design_.targets * legs, flops, [&](Index task) {
+      // The last legs take longest, and so start first.
+      const Index t = task / legs, leg = legs - 1 - task % legs, first = count * leg / legs,
+                  end = count * (leg + 1) / legs;
       const Objective& objective = objectives_[t];
       const Sparse start = starts != nullptr ? objective.from_user((*starts)[t].back().coef)
                                              : objective.from_user(options_.init_of(t));
+      Array<Strength> strengths;
+      for (Index i = first; i < end; ++i) strengths.push_back(strengths_[points[i]]);
       Array<Point> found = follow_path(objective, strengths, start, nullptr, progress_);
-      for (Index i = 0; i < length(points); ++i) fits_[t][points[i]] = std::move(found[i]);
+      for (Index i = first; i < end; ++i) fits_[t][points[i]] = std::move(found[i - first]);
     });
   }
 

@@ -1,5 +1,6 @@
 #include "fastls/iterative/proximal_passes.hpp"
 
+#include "fastls/core/parallel.hpp"
 #include "fastls/iterative/coarse_rows.hpp"
 
 namespace fastls {
@@ -14,9 +15,14 @@ constexpr double memory = 0.85;
 // The rate of progress shows after the first of these.
 constexpr Index trial_steps = 8, usual_steps = 25;
 
+// A support past the rows takes Newton steps on the dual, whose passes add up to this many steps.
+constexpr double dual_steps = 100;
+
 /// How many steps take as long as the Gram and the factor of a support.
 double steps_per_gram(const Design& design, Index support) {
-  return square(double(support)) * double(design.rows + support) / (step_flops * design.entries);
+  const double order = double(std::min(support, design.rows));
+  return square(order) * double(design.rows + support) / (step_flops * design.entries) +
+         (support > design.rows ? dual_steps : 0);
 }
 
 class ProximalSteps {
@@ -28,21 +34,17 @@ class ProximalSteps {
     for (Index i = 0; i < length(start.support); ++i) u_[start.support[i]] = start.values[i];
   }
 
-  /// Goes on from exact `products`. Returns false if it gave up before `goal`.
-  bool run(const double* products, double goal, Tally& tally) {
+  /// Goes on from exact `products`. Returns false if it gave up before they were used up.
+  bool run(const double* products, double optimality, Tally& tally) {
+    const double goal = std::max(objective_.options.tol / 2, coarse_accuracy * optimality);
     products_.assign(products, products + length(u_));
-    slack_ = 0;
+    slack_ = 0, optimality_ = optimality;
     while (!tally.spent()) {
-      step();
-      double reached = 0;
-      Index support = 0;
-      for (Index j = 0; j < length(u_); ++j)
-        reached = worse(reached, penalties_[j].gain(u_[j], products_[j])),
-        support += !penalties_[j].at_kink(u_[j]);
+      const double reached = step();
       tally.record(reached);
       if (reached <= goal) return true;
       records_.push_back(records_.empty() ? reached : std::min(reached, records_.back()));
-      if (!(steps_left() < steps_per_gram(objective_.design, support) + trial_steps)) break;
+      if (!(steps_left() < steps_per_gram(objective_.design, support_) + trial_steps)) break;
     }
     return false;
   }
@@ -54,26 +56,52 @@ class ProximalSteps {
   }
 
  private:
-  /// Takes for the curvature that along the step before, as Barzilai and Borwein do.
-  void step() {
-    Vector ends(u_.size()), moves(u_.size());
-    for (Index j = 0; j < length(u_); ++j) {
-      ends[j] = penalties_[j].minimiser(products_[j] + curvature_ * u_[j], curvature_);
-      moves[j] = ends[j] - u_[j];
+  struct Outcome {
+    double rise = 0, bend = 0, squares = 0, optimality = 0;
+    Index support = 0;
+  };
+
+  /// Takes for the curvature that along the step before, as Barzilai and Borwein do. Returns the optimality.
+  double step() {
+    constexpr Index part = 512;
+    const Index size = length(u_);
+    const double flops = 100.0 * size;
+    parallel_ranges(size, part, flops, [&](Index first, Index count) {
+      for (Index j = first; j < first + count; ++j) {
+        ends_[j] = penalties_[j].minimiser(products_[j] + curvature_ * u_[j], curvature_);
+        moves_[j] = ends_[j] - u_[j];
+      }
+    });
+    Vector next = rows_.normal_product(moves_);
+    Array<Outcome> parts(ceil_div(size, part));
+    parallel_ranges(size, part, flops,
+                    [&](Index first, Index count) { parts[first / part] = weigh(next, first, count); });
+    Outcome all;
+    for (const Outcome& one : parts) {
+      all = {all.rise + one.rise, all.bend + one.bend, all.squares + one.squares,
+             worse(all.optimality, one.optimality), all.support + one.support};
     }
-    const Vector changes = rows_.normal_product(moves);
-    double rise = 0, bend = 0, squares = 0;
-    for (Index j = 0; j < length(u_); ++j) {
+    if (all.bend > 0) curvature_ = all.bend / all.squares;
+    if (!(all.rise <= slack_)) return optimality_;
+    slack_ = memory * (slack_ - all.rise), support_ = all.support;
+    u_.swap(ends_), products_.swap(next);
+    return optimality_ = all.optimality;
+  }
+
+  /// Turns `changes` of the products into the products at the step's end.
+  Outcome weigh(Vector& changes, Index first, Index count) const {
+    Outcome found;
+    for (Index j = first; j < first + count; ++j) {
       const Penalty& penalty = penalties_[j];
-      rise += penalty.threshold * (std::abs(ends[j]) - std::abs(u_[j])) +
-              moves[j] * (penalty.ridge * (ends[j] + u_[j]) / 2 - products_[j]);
-      bend += moves[j] * changes[j], squares += square(moves[j]);
+      const double end = ends_[j], move = moves_[j];
+      found.rise += penalty.threshold * (std::abs(end) - std::abs(u_[j])) +
+                    move * ((penalty.ridge * (end + u_[j]) + changes[j]) / 2 - products_[j]);
+      found.bend += move * changes[j], found.squares += square(move);
+      changes[j] = products_[j] - changes[j];
+      found.optimality = worse(found.optimality, penalty.gain(end, changes[j]));
+      found.support += !penalty.at_kink(end);
     }
-    if (bend > 0) curvature_ = bend / squares;
-    if (!((rise += bend / 2) <= slack_)) return;
-    slack_ = memory * (slack_ - rise);
-    u_ = std::move(ends);
-    for (Index j = 0; j < length(u_); ++j) products_[j] -= changes[j];
+    return found;
   }
 
   /// At the rate of the later steps so far.
@@ -87,16 +115,19 @@ class ProximalSteps {
   const Objective& objective_;
   const CoarseRows rows_;
   Array<Penalty> penalties_;
-  Vector u_, products_;
+  Vector u_, products_, ends_ = u_, moves_ = u_;
+  Index support_ = 0;
   Vector records_;  // The best optimality up to each step.
-  double curvature_ = 1, slack_ = 0;
+  double curvature_ = 1, slack_ = 0, optimality_ = 0;
 };
 
 }  // namespace
 
 bool passes_pay(const Design& design, Index support, Index bound) {
-  const double gram = steps_per_gram(design, std::min(bound, design.rows)) - steps_per_gram(design, support);
-  return usual_steps + fixed_flops / step_flops < gram;
+  const Index largest = std::min(bound, design.rows);
+  // The nearer a support comes to the rows, the worse it is conditioned.
+  const double steps = usual_steps * (1 + 2 * double(largest) / double(design.rows));
+  return steps + fixed_flops / step_flops < steps_per_gram(design, largest) - steps_per_gram(design, support);
 }
 
 double descend_by_passes(const Objective& objective, Objective::Level level, Sparse& u, Evaluation& checked,
@@ -104,8 +135,7 @@ double descend_by_passes(const Objective& objective, Objective::Level level, Spa
   const double tol = objective.options.tol;
   ProximalSteps steps(objective, level, u);
   for (double reached = objective.optimality(u, checked.products.data, level);;) {
-    const bool arrived =
-        steps.run(checked.products.data, std::max(tol / 2, coarse_accuracy * reached), tally);
+    const bool arrived = steps.run(checked.products.data, reached, tally);
     u = steps.coefficients();
     checked = objective.evaluate({&u});
     const double before = std::exchange(reached, objective.optimality(u, checked.products.data, level));

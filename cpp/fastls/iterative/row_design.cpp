@@ -115,28 +115,35 @@ class RowDesign final : public Design {
     const Chunks chunks(rows, set.count > 128 ? 512 : 256, (16.0 + added) * rows * set.count,
                         rows / (16 * set.count + 1));
     const auto summarise = [&](Index chunk) {
-      Matrix part = Matrix::zeros(added, set.count);
+      Matrix own = chunk > 0 ? Matrix::zeros(added, set.count) : Matrix();
+      const View part = chunk > 0 ? View(own) : out;
       const Matrix storage(chunks.stripe_rows(), set.count);
       chunks.for_each_stripe(packer_, chunk, [&](const Stripe& stripe) {
         const View tile = selection.packer().pack(stripe, selection.first, storage);
         const View fresh = tile.column_range(known, added);
         constexpr Index band = 96;
-        parallel_ranges(known, band, 2.0 * tile.rows * added * known, [&](Index j, Index width) {
-          for (Index i = 0; i < added; i += band) {
-            const Index height = std::min(band, added - i);
-            add_dots(part.block(i, j, height, width), fresh.column_range(i, height),
-                     tile.column_range(j, width));
-          }
-        });
+        parallel_ranges(known, known > 32 * band ? band : band / 2, 2.0 * tile.rows * added * known,
+                        [&](Index j, Index width) {
+                          for (Index i = 0; i < added; i += band) {
+                            const Index height = std::min(band, added - i);
+                            add_dots(part.block(i, j, height, width), fresh.column_range(i, height),
+                                     tile.column_range(j, width));
+                          }
+                        });
         add_gram(part.column_range(known, added), fresh);
       });
-      return part;
+      return own;
     };
-    out.assign(chunks.reduce(summarise, [&](Matrix& into, const Matrix& from) {
-      for (Index j = 0; j < into.cols; ++j) add_multiple(into.column(j), 1, from.column(j), added);
-    }));
-    scale_rows(out, set.range(known, added));
-    for (Index j = 0; j < out.cols; ++j) multiply(out.column(j), units_[set[j]], added);
+    chunks.reduce(summarise, [&](const Matrix& into, const Matrix& from) {
+      const View sum = into.data != nullptr ? View(into) : out;
+      for (Index j = 0; j < sum.cols; ++j) add_multiple(sum.column(j), 1, from.column(j), added);
+    });
+    Vector row_units(added);
+    for (Index i = 0; i < added; ++i) row_units[i] = units_[set[known + i]];
+    for_each_column(out, [&](Index j) {
+      const double unit = units_[set[j]];
+      for (Index i = 0; i < added; ++i) out(i, j) = out(i, j) * row_units[i] * unit;
+    });
   }
 
  private:

@@ -15,6 +15,7 @@ set(sources
   grid.cpp
   held_columns.cpp
   landscape.cpp
+  matrix_vector.cpp
   objective.cpp
   path.cpp
   penalised.cpp

@@ -131,6 +131,7 @@ class PathFollower {
 
   bool suits_passes(const Pending& point) const {
     const Index support = length(point.u.support);
+
     return set_.is_crowded(support) && passes_pay(design_, support, support + point.outsiders);
   }
 
