@@ -270,3 +270,37 @@ def test_a_search_too_large_for_memory_is_refused_before_it_starts():
                 print(fastls.cv(X, X[:, 7], count=5).best.coef.argmax())
     """
     assert output_of(code, FASTLS_NUM_THREADS="2").split() == ["7"] * 3
+
+
+@pytest.mark.parametrize("shape", [(30, 8), (12, 40)])
+@pytest.mark.parametrize("kind", ["huge", "sparse", "unpenalised"])
+@pytest.mark.parametrize("points", [1, 3, 20])
+def test_leave_one_out_is_exact_for_a_row_that_alone_has_a_column_free_of_penalty(rng, shape, kind, points):
+    X, y = sparse_problem(rng, *shape, raw=False)
+    X[:, 0] = (np.arange(len(y)) == 5) * (1 if kind == "unpenalised" else 1.7e9)
+    options = {"intercept": True, "weights": np.arange(len(y)) != 2}
+    if kind == "unpenalised":
+        options["penalty_factor"] = np.arange(shape[1]) > 0
+    data = pytest.importorskip("scipy.sparse").csr_array(X) if kind == "sparse" else X
+    found = fastls.cv(data, y, l2=np.geomspace(0.1, 10, points), folds="loo", **options)
+    assert found.mse[0] == pytest.approx(left_out_error(X, y, 0.1, **options), rel=1e-7)
+
+
+def test_leave_one_out_is_exact_on_barely_wide_columns_in_far_apart_units(rng):
+    X = rng.standard_normal((40, 43)).cumsum(axis=1) * np.geomspace(1e-4, 1e4, 43)
+    y, options = rng.standard_normal(40), {"weights": np.ones(40), "intercept": True}
+    found = fastls.cv(X, y, l2=[1e-7], folds="loo", **options)
+    assert found.mse[0] == pytest.approx(left_out_error(X, y, 1e-7, **options), rel=1e-6)
+
+
+def left_out_error(X, y, l2, weights, **options):
+    rows = np.flatnonzero(weights)
+    fits = (fastls.solve(X, y, l2=l2, weights=weights * (np.arange(len(y)) != i), **options) for i in rows)
+    return np.mean([(y[i] - fit.predict(X)[i]) ** 2 for i, fit in zip(rows, fits, strict=True)])
+
+
+def test_a_sparse_matrix_shares_out_only_the_rows_that_have_weight(rng):
+    X, y = sparse_problem(rng, 60, 5, raw=False)
+    options = {"weights": np.arange(60) > 20, "folds": 3, "l1": [9, 1]}
+    found = fastls.cv(pytest.importorskip("scipy.sparse").csr_array(X), y, **options)
+    assert_allclose(found.mse, fastls.cv(X, y, **options).mse, rtol=1e-8)

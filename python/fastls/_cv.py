@@ -115,7 +115,7 @@ def cv(
         init=init,
     )
     source = as_source(X, y, weights, intercept, missing, options | {"folds": folds})
-    request = as_request(source, l1, l2, l1_ratio, count, options) | as_plan(folds, source, X, y, weights)
+    request = as_request(source, l1, l2, l1_ratio, count, options) | as_plan(folds, source, X, y)
     if "loo" in request:
         _check_leave_one_out(request)
     fields = run_request(source, request, progress)
@@ -152,16 +152,13 @@ def search_ridge(
     to be chosen are left out, and have an optimality of NaN. "coef" has a row for each of the others.
     """
     source = as_source(X, y, weights, intercept, "raise", {"folds": folds})
-    request = as_request(source, None, l2, 0.0, DEFAULT_COUNT, options) | as_plan(
-        folds, source, X, y, weights
-    )
+    request = as_request(source, None, l2, 0.0, DEFAULT_COUNT, options) | as_plan(folds, source, X, y)
     request |= {"unscaled": True, "best_only": True} | ({"residuals": True} if residuals else {})
     fields = run_request(source, request, False)
     details = _details(fields)
-    if residuals and details.shape[1] < source.rows:
-        # A sparse design leaves out the rows of weight 0.
-        present, details = details, np.zeros((len(l2), source.rows, details.shape[2]))
-        details[:, np.asarray(weights) > 0] = present
+    if residuals and "present" in request:
+        found, details = details, np.zeros((len(l2), source.rows, details.shape[2]))
+        details[:, request["present"]] = found
     return fields | {"details": details}
 
 

@@ -24,16 +24,16 @@ Folds: TypeAlias = int | str | ArrayLike | Splitter | Iterable[tuple[ArrayLike, 
 _CHOICES = 'a count, one label per row, a scikit-learn splitter, (train, test) pairs or "loo"'
 
 
-def as_plan(folds: Any, source: Source, X: object, y: object, weights: object) -> dict[str, Any]:
+def as_plan(folds: Any, source: Source, X: object, y: object) -> dict[str, Any]:
+    weights = source.problem.weights if source.problem and source.sparse else None
+    # A sparse design has only the rows that have weight.
+    present = {} if weights is None else {"present": np.flatnonzero(weights)}
     if isinstance(folds, str) or folds is None:
         if folds != "loo":
             raise ValueError(f"folds must be {_CHOICES}, not {folds!r}.")
-        return {"loo": True}
+        return {"loo": True} | present
     if isinstance(folds, Number):
-        plan: dict[str, Any] = {"contiguous": as_count("folds", folds, 2), "partition": True}
-        if source.problem is None and weights is not None:
-            plan["present"] = np.flatnonzero(np.asarray(weights))
-        return plan
+        return {"contiguous": as_count("folds", folds, 2), "partition": True} | present
     if hasattr(folds, "split"):
         return _from_pairs(folds.split(X, y), source.rows)
     if isinstance(folds, Iterable) and not hasattr(folds, "__len__"):

@@ -39,7 +39,10 @@ class FoldRows {
 
   Indices training(Index fold) const {
     if (plan_.contiguous == 0 && plan_.splits[fold].training) return *plan_.splits[fold].training;
-    const Rows tested = test(fold);
+    return all_but(test(fold));
+  }
+
+  Indices all_but(Rows tested) const {
     Indices others;
     others.reserve(rows_);
     for (Index row = 0, next = 0; row < rows_; ++row) {
@@ -49,9 +52,9 @@ class FoldRows {
     return others;
   }
 
- private:
   Rows in_use() const { return present_.empty() ? Rows{0, rows_} : subset_of(present_); }
 
+ private:
   const FoldPlan& plan_;
   Index rows_;
   Indices present_;
@@ -85,6 +88,11 @@ class ListedFolds final : public Folds {
   }
   std::shared_ptr<const Design> test(Index fold) const override {
     return design_of(listed(rows_.test(fold)));
+  }
+
+  std::array<std::shared_ptr<const Design>, 2> leaving_out(Index row) const override {
+    const Rows tested = rows_.in_use().range(row, 1);
+    return {design_of(rows_.all_but(tested)), design_of(listed(tested))};
   }
 
  private:
@@ -137,6 +145,10 @@ class DenseFolds final : public Folds {
     const Rows rows = rows_->test(fold);
     if (tree_.empty() || runs_ < count()) return design_of(listed(rows), false);
     return summary_of(tree_[runs_ + fold], [this, rows] { return restricted(data_, rows); });
+  }
+
+  std::array<std::shared_ptr<const Design>, 2> leaving_out(Index row) const override {
+    return {design_of(rows_->all_but({row, 1}), reading_.by_gram), design_of({row}, false)};
   }
 
  private:

@@ -1,6 +1,7 @@
 /// The designs that cross-validation needs: of all rows, and of each training and test set.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "fastls/iterative/design.hpp"
@@ -27,6 +28,8 @@ class Folds {
   virtual Index count() const = 0;
   virtual std::shared_ptr<const Design> training(Index fold) const = 0;
   virtual std::shared_ptr<const Design> test(Index fold) const = 0;
+  /// The designs of all the whole design's rows but one, and of that one.
+  virtual std::array<std::shared_ptr<const Design>, 2> leaving_out(Index row) const = 0;
 };
 
 /// `present` lists the rows that count, or is empty if all `rows` do. Both functions keep a reference to the

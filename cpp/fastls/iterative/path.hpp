@@ -15,6 +15,9 @@ struct Errors {
   // Optional: each row's leave-one-out error, with a column for each target of each strength.
   Matrix of_rows;
   Matrix weighted;  // Leave-one-out's mean, with each row counted by its weight.
+  /// A row's errors at some strengths, by fitting the other rows: a row for each and a column for each
+  /// target.
+  std::function<Matrix(Index row, const Array<Strength>&)> refit_without;
   // Fits that this does not favour, for their target or for all, may be left with an optimality of NaN.
   bool fit_best_only = false;
 };

@@ -1,5 +1,6 @@
 #include "fastls/iterative/ridge_path.hpp"
 
+#include <map>
 #include <stdexcept>
 
 #include "fastls/core/parallel.hpp"
@@ -68,8 +69,8 @@ class RidgePath {
   void run_band(const Indices& band) {
     Vector l2;
     for (const Index point : band) l2.push_back(strengths_[point].l2);
-    const auto spectrum =
-        is_wide() ? wide_spectrum(objectives_[0], l2) : tall_spectrum(objectives_[0], l2.back(), l2[0]);
+    const auto spectrum = is_wide() ? wide_spectrum(objectives_[0], l2, errors_ != nullptr)
+                                    : tall_spectrum(objectives_[0], l2.back(), l2[0]);
     if (errors_ != nullptr) record_errors(*spectrum, band, l2);
     const Indices best = errors_ != nullptr && errors_->fit_best_only ? best_points(band) : Indices();
     Array<RidgeFit> wanted;
@@ -97,7 +98,9 @@ class RidgePath {
     Array<double*> kept;
     for (Index c = 0; c < length(band) * targets && of_rows.cols > 0; ++c)
       kept.push_back(of_rows.column(band[c / targets] * targets + c % targets));
-    const Array<ErrorSums> sums = spectrum.leave_one_out(l2, kept);
+    LeaveOneOut found = spectrum.leave_one_out(l2, kept);
+    settle_doubts(found, l2, kept);
+    const Array<ErrorSums>& sums = found.sums;
     const double rows = double(design_.nobs);
     for (Index c = 0; c < length(sums); ++c) {
       const Index point = band[c / targets], t = c % targets;
@@ -105,6 +108,24 @@ class RidgePath {
       errors_->spread(point, t) =
           std::sqrt(std::max(sums[c].fourths / rows - square(mean), 0.0) / (rows - 1));
       errors_->weighted(point, t) = sums[c].weighted;
+    }
+  }
+
+  void settle_doubts(LeaveOneOut& found, const Vector& l2, const Array<double*>& kept) const {
+    std::map<Index, Indices> by_row;
+    for (const auto& [row, s] : found.doubtful) by_row[row].push_back(s);
+    for (const auto& [row, places] : by_row) {
+      Array<Strength> strengths;
+      for (const Index s : places) strengths.push_back({0, l2[s]});
+      const Matrix errors = errors_->refit_without(row, strengths), one(1, 1);
+      design_.load({design_.ones(), 1}, row, one);
+      for (Index i = 0; i < errors.rows; ++i) {
+        for (Index t = 0, c = places[i] * errors.cols; t < errors.cols; ++t, ++c) {
+          constexpr double factor = 1;
+          found.sums[c].add(&errors(i, t), &factor, one.data, 1);
+          if (!kept.empty()) kept[c][row] = errors(i, t);
+        }
+      }
     }
   }
 

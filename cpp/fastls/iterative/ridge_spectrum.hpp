@@ -17,6 +17,12 @@ struct ErrorSums {
   }
 };
 
+struct LeaveOneOut {
+  Array<ErrorSums> sums;  // For each target of each penalty.
+  /// Pairs of a row and a penalty's place, where rounding swamps the error. They are left out of the sums.
+  Array<std::pair<Index, Index>> doubtful;
+};
+
 struct RidgeFit {
   Index point, target;
   double l2;
@@ -27,8 +33,8 @@ class RidgeSpectrum {
   virtual ~RidgeSpectrum() = default;
   /// In the design's units, with a column for each fit.
   virtual Matrix coefficients(const Array<RidgeFit>& fits) const = 0;
-  /// For each target of each penalty. So is `kept`, unless it is empty: where to write every row's error.
-  virtual Array<ErrorSums> leave_one_out(const Vector& l2, const Array<double*>& kept) const = 0;
+  /// `kept`, unless it is empty, tells for each target of each penalty where to write every row's error.
+  virtual LeaveOneOut leave_one_out(const Vector& l2, const Array<double*>& kept) const = 0;
 
   /// Below this l2, rounding shows in the coefficients along directions that X nearly lacks.
   double least_reliable = 0;
@@ -36,6 +42,8 @@ class RidgeSpectrum {
  protected:
   // The error is epsilon over the least curvature.
   static constexpr double least_curvature = 1e-8;
+  // A difference that is a smaller share of its terms has too few digits to divide by.
+  static constexpr double least_difference = 1e-9;
 };
 
 /// The smallest and the largest l2 that equal a squared singular value of the penalised columns, once
@@ -58,8 +66,8 @@ Span tall_span(const Objective& objective);
 // A penalty's effect is found to within epsilon times the root of this, whatever the columns' units.
 inline constexpr double max_band_ratio = 1e10;
 
-/// In the n x n form, for the penalties `l2`.
-std::unique_ptr<RidgeSpectrum> wide_spectrum(const Objective& objective, const Vector& l2);
+/// In the n x n form, for the penalties `l2`, which fall. Errors, unlike fits, cannot be checked afterwards.
+std::unique_ptr<RidgeSpectrum> wide_spectrum(const Objective& objective, const Vector& l2, bool for_errors);
 Span wide_span(const Objective& objective);
 
 }  // namespace fastls

@@ -88,7 +88,7 @@ class TallSpectrum final : public RidgeSpectrum {
     return found;
   }
 
-  Array<ErrorSums> leave_one_out(const Vector& l2, const Array<double*>& kept) const override {
+  LeaveOneOut leave_one_out(const Vector& l2, const Array<double*>& kept) const override {
     const Index points = length(l2), rank = lower_.cols, targets = design_.targets,
                 columns = points * targets;
     const Matrix shrinkage(rank, points),
@@ -101,7 +101,7 @@ class TallSpectrum final : public RidgeSpectrum {
                         design_.rows / 48);
     std::atomic<bool> needs_exact = false;
     const auto summarise = [&](Index chunk) {
-      Array<ErrorSums> sums(columns);
+      LeaveOneOut found{Array<ErrorSums>(columns), {}};
       const Index step = chunks.stripe_rows(), end = design_.rows * (chunk + 1) / chunks.count(),
                   group = std::min(target_group, columns);
       const Matrix observed(step, targets), ones(step, 1), turned(step, rank), slack(step, points),
@@ -117,8 +117,9 @@ class TallSpectrum final : public RidgeSpectrum {
         Array<LoneRow> lone;
         for (Index i = 0; i < count; ++i) {
           if (slack(i, points - 1) * ones.data[i] * faint < 1) continue;
-          form_ != Form::exact ? void(needs_exact = true)
-                               : add_if_lone(lone, i, slack, turned, ones.data[i], l2);
+          if (form_ != Form::exact) return needs_exact = true, found;
+          for (const Index s : add_if_lone(lone, i, slack, turned, ones.data[i], l2))
+            slack(i, s) = 0, found.doubtful.emplace_back(first + i, s);
         }
         for (Index left = 0; left < columns; left += group) {
           const View part = residuals.block(0, 0, count, std::min(group, columns - left));
@@ -135,19 +136,19 @@ class TallSpectrum final : public RidgeSpectrum {
                 part(row.row, c) = dot(row.shares.data(), targets_.column(t), rank) /
                                    (ones.data[row.row] * slack(row.row, s));
             }
-            sums[left + c].add(part.column(c), slack.column(s), ones.data, count);
+            found.sums[left + c].add(part.column(c), slack.column(s), ones.data, count);
             if (!kept.empty()) std::copy_n(part.column(c), count, kept[left + c] + first);
           }
         }
       }
-      return sums;
+      return found;
     };
-    Array<ErrorSums> sums =
-        chunks.reduce(summarise, [&](Array<ErrorSums>& into, const Array<ErrorSums>& from) {
-          for (Index c = 0; c < columns; ++c) into[c] += from[c];
-        });
+    LeaveOneOut found = chunks.reduce(summarise, [&](LeaveOneOut& into, const LeaveOneOut& from) {
+      for (Index c = 0; c < columns; ++c) into.sums[c] += from.sums[c];
+      into.doubtful.insert(into.doubtful.end(), from.doubtful.begin(), from.doubtful.end());
+    });
     return needs_exact ? TallSpectrum(objective_, least_, l2[0], Form::exact).leave_one_out(l2, kept)
-                       : std::move(sums);
+                       : std::move(found);
   }
 
  private:
@@ -253,28 +254,36 @@ class TallSpectrum final : public RidgeSpectrum {
   };
 
   /// Both are 0 without a penalty, so each is just what the penalty adds, which has no cancellation.
-  void add_if_lone(Array<LoneRow>& found, Index i, View slack, View turned, double one,
-                   const Vector& l2) const {
+  /// Returns the penalties at which neither way can be trusted.
+  Indices add_if_lone(Array<LoneRow>& found, Index i, View slack, View turned, double one,
+                      const Vector& l2) const {
     const Index rank = basis_.cols;
     Vector row(rank), influence(basis_.rows);
     for (Index k = 0; k < rank; ++k) row[k] = turned(i, k);
     add_product(as_column(influence), 1, basis_, as_column(row));
     const double noise = 64 * epsilon * (1 + squared_norm(influence.data(), basis_.rows));
+    Indices doubtful;
     for (Index s = 0; s < length(l2); ++s) {
       const double left = 1 / (slack(i, s) * one), ratio = std::max(l2[s] / least_, 1.0);
       if (left > faint) continue;
       Vector shares(rank);
+      double largest = 0;
       for (Index k = 0; k < rank; ++k) {
         const double penalised = shares_[k];
         // Where the penalty is all of the curvature, X has no part.
-        if (1 - penalised > least_data_share)
-          shares[k] = row[k] * penalised / ((1 - penalised) * (1 + (ratio - 1) * penalised));
+        if (1 - penalised <= least_data_share) continue;
+        const double factor = penalised / ((1 - penalised) * (1 + (ratio - 1) * penalised));
+        shares[k] = row[k] * factor, largest = std::max(largest, factor);
       }
       const double added = dot(shares.data(), row.data(), rank);
-      if (!(added > 0 && left - ratio * added <= noise)) continue;
+      if (!(added > least_difference * largest && left - ratio * added <= noise)) {
+        if (left < least_difference) doubtful.push_back(s);
+        continue;
+      }
       multiply(shares.data(), 1 / added, rank);
       found.push_back({i, s, std::move(shares)});
     }
+    return doubtful;
   }
 
   const Objective& objective_;

@@ -14,6 +14,13 @@ constexpr double least_progress = 1e-4, faintest = 1e-4;
 constexpr Index max_extra_decades = 40;
 constexpr Index points_per_pass = 32;
 
+double mean_residual(const Design& test, Index target, const Point& point) {
+  double mean = test.mean[test.features + target] - point.intercept;
+  for (Index i = 0; i < length(point.coef.support); ++i)
+    mean -= point.coef.values[i] * test.mean[point.coef.support[i]];
+  return mean;
+}
+
 /// Each fit's weighted mean squared error on the test design, over the square of `unit`.
 Vector test_errors(const Design& test, Index target, const Array<Point>& points, double unit) {
   const Options plain;
@@ -26,10 +33,7 @@ Vector test_errors(const Design& test, Index target, const Array<Point>& points,
       sets.push_back(&(answers[s] = objective.from_user(points[first + s].coef)));
     const Vector squares = objective.evaluate(sets, false).squares;
     for (Index s = 0; s < length(answers); ++s) {
-      const Point& point = points[first + s];
-      double bias = test.mean[test.features + target] - point.intercept;
-      for (Index i = 0; i < length(point.coef.support); ++i)
-        bias -= point.coef.values[i] * test.mean[point.coef.support[i]];
+      const double bias = mean_residual(test, target, points[first + s]);
       errors.push_back(squares[s] * square(objective.unit / unit) / test.total_weight +
                        (test.intercept ? square(bias / unit) : 0));
     }
@@ -65,6 +69,9 @@ class Validation {
     for (Matrix* part : {&errors.mean, &errors.spread, &errors.weighted})
       *part = Matrix(length(strengths), whole_.targets);
     errors.fit_best_only = request_.fit_best_only;
+    errors.refit_without = [this](Index row, const Array<Strength>& some) {
+      return errors_without(row, some);
+    };
     if (request_.keep_residuals) errors.of_rows = Matrix(whole_.rows, length(strengths) * whole_.targets);
     Array<Matrix> by_fold(count);
     Array<Point> worst_by_fold(count);
@@ -140,6 +147,18 @@ class Validation {
     parallel_for(errors.cols, 200.0 * errors.cols * errors.rows * whole_.features, [&](Index t) {
       std::copy_n(test_errors(*test, t, fits[t], units_[t]).data(), errors.rows, errors.column(t));
     });
+  }
+
+  Matrix errors_without(Index row, const Array<Strength>& strengths) const {
+    const auto [training, test] = folds_.leaving_out(row);
+    Options exact;
+    exact.penalty_factor = options_.penalty_factor;
+    const Fits fits = fit_path(*training, exact, strengths, nullptr, {});
+    Matrix errors(length(strengths), whole_.targets);
+    for (Index t = 0; t < errors.cols; ++t) {
+      for (Index s = 0; s < errors.rows; ++s) errors(s, t) = mean_residual(*test, t, fits[t][s]) / units_[t];
+    }
+    return errors;
   }
 
   static void average(Array<Matrix>& by_fold, Errors& errors) {

@@ -10,6 +10,8 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/factor/eigensystem.hpp"
+#include "fastls/factor/householder.hpp"
+#include "fastls/factor/svd.hpp"
 #include "fastls/iterative/correlations.hpp"
 #include "fastls/iterative/ridge_spectrum.hpp"
 
@@ -69,19 +71,22 @@ Matrix product(View vectors, View right, bool squared = false) {
 
 class WideSpectrum final : public RidgeSpectrum {
  public:
-  WideSpectrum(const Objective& objective, const Vector& l2)
+  WideSpectrum(const Objective& objective, const Vector& l2, bool for_errors)
       : design_(objective.design), kernel_(objective), ones_(design_.rows, 1) {
     design_.load({design_.ones(), 1}, 0, ones_);
     if (design_.intercept) kernel_.heavy.push_back(design_.ones()), kernel_.heavy_ridges.push_back(0);
     const Index heavy = length(kernel_.heavy);
-    // Adding unpenalised columns to K changes no residual, and fills the null space that centring leaves.
-    Vector fillers(heavy);
-    for (Index h = 0; h < heavy; ++h) fillers[h] = kernel_.heavy_ridges[h] == 0;
-    design_.add_outer_products(subset_of(kernel_.heavy), fillers.data(), kernel_.matrix);
-    // So does anything on the diagonal of a row that is absent.
+    // A heavy column leaves a typical one's weight in K, where the light ones may leave a null space, as
+    // centring does. Without a penalty, that changes no residual.
+    design_.add_outer_products(subset_of(kernel_.heavy), Vector(heavy, 1.0).data(), kernel_.matrix);
+    for (double& ridge : kernel_.heavy_ridges) ridge /= 1 - ridge;
+    // Nor does anything on the diagonal of a row that is absent.
     for (Index i = 0; i < design_.rows; ++i) kernel_.matrix(i, i) += ones_.data[i] == 0;
     mirror(kernel_.matrix);
     if (length(l2) > max_inversions || !invert_each(l2)) decompose();
+    if (for_errors && !values_.empty() &&
+        values_.back() + shift_of(l2.back()) < least_difference * values_[0])
+      decompose_root();
     kernel_.matrix = {};
 
     Indices others = kernel_.heavy;
@@ -113,16 +118,18 @@ class WideSpectrum final : public RidgeSpectrum {
     design_.correlate(design_.all(), duals, found);
     for (Index c = 0; c < count; ++c) {
       for (Index j = 0; j < design_.features; ++j) found(j, c) *= kernel_.weights[j];
-      for (Index h = 0; h < heavy - design_.intercept; ++h) found(kernel_.heavy[h], c) = of_heavy(c, h);
+      for (Index h = 0; h < heavy - design_.intercept; ++h)
+        found(kernel_.heavy[h], c) = of_heavy(c, h) * (1 + kernel_.heavy_ridges[h]);
     }
     return found;
   }
 
   /// An error is the dual over the diagonal of the matrix that gives the dual from y.
-  Array<ErrorSums> leave_one_out(const Vector& l2, const Array<double*>& kept) const override {
+  LeaveOneOut leave_one_out(const Vector& l2, const Array<double*>& kept) const override {
     const Index rows = design_.rows, targets = design_.targets, heavy = length(kernel_.heavy),
                 width = heavy + targets, step = inverted_.empty() ? ceil_div(48, width) : 1;
     Array<ErrorSums> sums(length(l2) * targets);
+    Array<Indices> doubtful(l2.size());
     parallel_ranges(
         length(l2), step, 2 * square(rows) * length(l2) * (width + 1), [&](Index first, Index count) {
           const Matrix inverses(rows, count), turned(rows, count * width);
@@ -138,10 +145,12 @@ class WideSpectrum final : public RidgeSpectrum {
           const Matrix found = product(vectors, turned), diagonals = product(vectors, inverses, true);
           for (Index s = 0; s < count; ++s) {
             double* factors = diagonals.column(s);
-            for (Index h = 0; h < heavy; ++h) {
-              for (Index i = 0; i < rows; ++i) factors[i] -= square(found(i, s * width + h));
+            for (Index i = 0; i < rows; ++i) {
+              double left = factors[i];
+              for (Index h = 0; h < heavy; ++h) left -= square(found(i, s * width + h));
+              if (left < least_difference * factors[i]) left = 0, doubtful[first + s].push_back(i);
+              factors[i] = reciprocal_or_0(left * ones_.data[i]);
             }
-            for (Index i = 0; i < rows; ++i) factors[i] = reciprocal_or_0(factors[i] * ones_.data[i]);
             for (Index t = 0, c = (first + s) * targets; t < targets; ++t, ++c) {
               double* errors = found.column(s * width + heavy + t);
               sums[c].add(errors, factors, ones_.data, rows);
@@ -149,7 +158,11 @@ class WideSpectrum final : public RidgeSpectrum {
             }
           }
         });
-    return sums;
+    LeaveOneOut result{std::move(sums), {}};
+    for (Index s = 0; s < length(l2); ++s) {
+      for (const Index row : doubtful[s]) result.doubtful.emplace_back(row, s);
+    }
+    return result;
   }
 
  private:
@@ -197,6 +210,30 @@ class WideSpectrum final : public RidgeSpectrum {
     bases_.push_back({std::move(factors.vectors), {}}), values_ = std::move(factors.values);
     if (const double floor = least_curvature * values_[0]; values_.back() < floor)
       least_reliable = floor / kernel_.unit_root / kernel_.unit_root;
+    noise_ = kernel_noise * values_[0];
+  }
+
+  /// From a triangle of K's factor, whose singular values keep twice the digits of K's small eigenvalues.
+  void decompose_root() {
+    constexpr Index step = 256;
+    const Index rows = design_.rows;
+    Matrix lower = Matrix::zeros(rows, rows);
+    for (Index i = 0; i < rows; ++i) lower(i, i) = ones_.data[i] == 0;
+    for (const bool light : {false, true}) {
+      const Subset set = light ? design_.all() : subset_of(kernel_.heavy);
+      for (Index first = 0; first < set.count; first += step) {
+        check_interrupt();
+        const Matrix tile(rows, std::min(step, set.count - first));
+        design_.load(set.range(first, tile.cols), 0, tile);
+        for (Index j = 0; j < tile.cols && light; ++j)
+          multiply(tile.column(j), std::sqrt(kernel_.weights[first + j]), rows);
+        absorb(lower, Matrix::transpose_of(tile));
+      }
+    }
+    const FactoredSvd factors(Matrix::transpose_of(lower), false);
+    bases_[0].vectors = factors.v.range(0, rows);
+    for (Index i = 0; i < rows; ++i) values_[i] = square(factors.values[i]);
+    noise_ = square(kernel_noise) * values_[0];
   }
 
   const Basis& basis_at(double l2) const {
@@ -210,7 +247,9 @@ class WideSpectrum final : public RidgeSpectrum {
     const View columns = basis.turned.column_range(0, heavy);
     System at{basis, Vector(design_.rows, 1.0), Matrix::copy_of(columns), Matrix::zeros(heavy, heavy)};
     for (Index i = 0; i < length(values_); ++i)
-      at.inverses[i] = 1 / std::max({values_[i] + shift_of(l2), kernel_noise * values_[0], 1e-200});
+      at.inverses[i] =
+          1 / (values_[i] > noise_ ? values_[i] + shift_of(l2)
+                                   : std::max({shift_of(l2), kernel_noise * values_[0], 1e-200}));
     for (Index h = 0; h < heavy; ++h) {
       for (Index i = 0; i < design_.rows; ++i) at.scaled(i, h) *= at.inverses[i];
     }
@@ -240,12 +279,13 @@ class WideSpectrum final : public RidgeSpectrum {
   Matrix ones_;
   Vector inverted_, values_;  // The penalties that each have a basis, or else E.
   Array<Basis> bases_;
+  double noise_ = 0;  // Smaller values of E belong to null directions.
 };
 
 }  // namespace
 
-std::unique_ptr<RidgeSpectrum> wide_spectrum(const Objective& objective, const Vector& l2) {
-  return std::make_unique<WideSpectrum>(objective, l2);
+std::unique_ptr<RidgeSpectrum> wide_spectrum(const Objective& objective, const Vector& l2, bool for_errors) {
+  return std::make_unique<WideSpectrum>(objective, l2, for_errors);
 }
 
 Span wide_span(const Objective& objective) {
