@@ -9,32 +9,21 @@
 namespace fastls::bindings {
 namespace {
 
-template <class T>
-const T* contiguous(py::handle array, Index least_length) {
-  if (!py::isinstance<py::array_t<T, py::array::c_style>>(array) || Index(py::len(array)) < least_length)
-    throw py::value_error("a sparse matrix's arrays do not fit each other");
-  return static_cast<const T*>(py::reinterpret_borrow<py::array>(array).data());
-}
-
 /// Of Python's SparseArrays, which keeps them alive.
-SparseArrays arrays_of(py::handle x) {
-  using Layout = SparseArrays::Layout;
-  const auto format = x.attr("format").cast<std::string>(), dtype = x.attr("dtype").cast<std::string>();
-  const Layout layout = format == "csr"   ? Layout::by_rows
-                        : format == "csc" ? Layout::by_columns
-                                          : Layout::coordinates;
-  const auto rows = x.attr("rows").cast<Index>(), cols = x.attr("cols").cast<Index>();
-  const auto stored = Index(py::len(x.attr("values")));
-  const Index outer = layout == Layout::coordinates ? stored : 1 + (layout == Layout::by_rows ? rows : cols);
-  return {layout,
-          rows,
-          cols,
-          stored,
-          contiguous<Index>(x.attr("outer"), outer),
-          contiguous<Position>(x.attr("positions"), stored),
-          contiguous<double>(x.attr("values"), stored),
-          dtype == "float32" ? Dtype::float32 : Dtype::float64,
-          dtype == "bool"};
+SparseArrays arrays_of(const py::tuple& x) {
+  const auto column = [&](int field, Index length) {
+    const std::optional<Table> table = try_table(x[field]);
+    if (!table || table->rows != length)
+      throw py::value_error("a sparse matrix's arrays do not fit each other");
+    return table->column(0);
+  };
+  SparseArrays arrays{SparseArrays::Layout(x[0].cast<int>()), x[1].cast<Index>(), x[2].cast<Index>(),
+                      Index(py::len(x[5]))};
+  arrays.outer =
+      column(3, arrays.layout == SparseArrays::Layout::coordinates ? arrays.stored : arrays.lines() + 1);
+  arrays.positions = column(4, arrays.stored), arrays.values = column(5, arrays.stored);
+  arrays.logical = x[6].cast<bool>();
+  return arrays;
 }
 
 double entries_of(const SparseArrays& arrays) { return double(arrays.stored + arrays.rows + arrays.cols); }
@@ -46,7 +35,7 @@ class TargetsArgument : public DatasetArgument {
       : DatasetArgument(new_array({x.rows, 0}), y, weights, intercept, false) {}
 };
 
-py::dict sparse_solve(py::handle x, py::handle y, py::handle weights, bool intercept,
+py::dict sparse_solve(const py::tuple& x, py::handle y, py::handle weights, bool intercept,
                       const py::dict& settings, bool flat) {
   const SparseArrays arrays = arrays_of(x);
   const TargetsArgument data(arrays, y, weights, intercept);
@@ -56,7 +45,7 @@ py::dict sparse_solve(py::handle x, py::handle y, py::handle weights, bool inter
       flat);
 }
 
-py::dict sparse_path(py::handle x, py::handle y, py::handle weights, bool intercept,
+py::dict sparse_path(const py::tuple& x, py::handle y, py::handle weights, bool intercept,
                      const py::dict& request) {
   const SparseArrays arrays = arrays_of(x);
   const TargetsArgument data(arrays, y, weights, intercept);
@@ -66,14 +55,19 @@ py::dict sparse_path(py::handle x, py::handle y, py::handle weights, bool interc
       request);
 }
 
-py::array sparse_predict(py::handle x, py::handle coef, py::handle intercept, bool nan_allowed) {
+using Doubles = py::array_t<double, py::array::c_style>;
+
+py::array sparse_predict(const py::tuple& x, const Doubles& coef, py::handle intercept, bool nan_allowed) {
   const SparseArrays arrays = arrays_of(x);
-  const Matrix coefficients = to_matrix(coef), intercepts = to_matrix(intercept);
-  if (coefficients.rows != arrays.cols || intercepts.rows != coefficients.cols)
-    throw py::value_error("shapes differ");
-  py::array result = new_array({arrays.rows, coefficients.cols});
+  const bool flat = coef.ndim() == 1;
+  const Index targets = flat ? 1 : coef.shape(1);
+  const Matrix intercepts = flat ? Matrix(1, 1) : to_matrix(intercept);
+  if (flat) intercepts(0, 0) = intercept.cast<double>();
+  if (coef.shape(0) != arrays.cols || intercepts.rows != targets) throw py::value_error("shapes differ");
+  py::array result = flat ? new_array({arrays.rows}) : new_array({arrays.rows, targets});
   double* out = static_cast<double*>(result.mutable_data());
-  run_released(entries_of(arrays), [&] { predict(arrays, coefficients, intercepts.data, nan_allowed, out); });
+  const View by_feature{const_cast<double*>(coef.data()), targets, arrays.cols, targets};
+  run_released(entries_of(arrays), [&] { predict(arrays, by_feature, intercepts.data, nan_allowed, out); });
   return result;
 }
 

@@ -9,19 +9,21 @@ from . import _core
 from ._arrays import Floats, Numbers, as_numbers
 
 _MAX_LENGTH = 2**31 - 1
+_LAYOUTS = ("csr", "csc", "coo")
 
 
 class SparseArrays(NamedTuple):
     """The kernels check the indices, and put them in order in a copy if they must."""
 
-    format: str
+    layout: int
+    """Its place in `_LAYOUTS`."""
     rows: int
     cols: int
     outer: Numbers
     """Where each row or column starts or, for "coo", each entry's row."""
     positions: Numbers
-    values: Floats
-    dtype: str
+    values: Numbers
+    logical: bool
 
 
 def is_sparse(value: object) -> bool:
@@ -32,7 +34,7 @@ def is_sparse(value: object) -> bool:
 
 def shape_only(X: Any) -> Numbers:
     """An array that takes no memory, to stand for X where shapes are checked."""
-    return np.broadcast_to(False, X.shape)
+    return np.ndarray(X.shape, bool, b"\0", 0, (0,) * X.ndim)
 
 
 def as_sparse_arrays(X: Any) -> SparseArrays:
@@ -43,7 +45,7 @@ def as_sparse_arrays(X: Any) -> SparseArrays:
         raise ValueError(
             f"X has shape {X.shape}, but a sparse X may have at most {_MAX_LENGTH} rows or columns."
         )
-    if X.format not in ("csr", "csc", "coo"):
+    if X.format not in _LAYOUTS:
         try:
             X = X.tocoo()
         except ValueError as error:
@@ -65,30 +67,13 @@ def as_sparse_arrays(X: Any) -> SparseArrays:
         )
     if outer.dtype.kind not in "iu" or positions.dtype.kind not in "iu":
         raise _malformed(f"its index arrays have the dtypes {outer.dtype} and {positions.dtype}")
-    return SparseArrays(
-        layout,
-        rows,
-        cols,
-        np.require(outer, np.intp, ["C", "A"]),
-        _as_positions(positions),
-        np.require(values, np.float64, ["C", "A"]),
-        values.dtype.name,
-    )
+    outer, positions = as_numbers("X", outer), as_numbers("X", positions)
+    return SparseArrays(_LAYOUTS.index(layout), rows, cols, outer, positions, values, values.dtype == bool)
 
 
 def predict_sparse(X: object, coef: Floats, intercept: float | Floats, nan_allowed: bool) -> Floats:
     """Return ``X @ coef + intercept`` for one fit. Raises BadValue."""
-    arrays = as_sparse_arrays(X)
-    result = _core.sparse_predict(arrays, coef, np.atleast_1d(intercept), nan_allowed)
-    return result.reshape(arrays.rows, *coef.shape[1:])
-
-
-def _as_positions(indices: Numbers) -> Numbers:
-    if indices.dtype == np.int32:
-        return np.require(indices, np.int32, ["C", "A"])
-    # An index that does not fit stays out of range, for the kernels to report.
-    narrow = np.empty(len(indices), np.int32)
-    return np.clip(indices, -1 if indices.dtype.kind == "i" else 0, _MAX_LENGTH, out=narrow, casting="unsafe")
+    return _core.sparse_predict(as_sparse_arrays(X), coef, intercept, nan_allowed)
 
 
 def _malformed(fault: str) -> ValueError:

@@ -11,7 +11,7 @@ namespace fastls {
 using Position = std::int32_t;
 
 /// Line i has the entries from starts[i] up to starts[i + 1], at rising positions. Copies share them.
-/// Without `storage` they are the user's, and must not be written.
+/// They may be the user's, so only their maker writes to them.
 struct Compressed {
   Index lines = 0, width = 0;
   Index* starts = nullptr;
@@ -29,6 +29,8 @@ struct Compressed {
     return {positions + starts[i], values + starts[i], starts[i + 1] - starts[i]};
   }
   Compressed transposed() const;
+  /// A line for each position, in which entry k lies at labels[k]. Neither matrix need be in order.
+  Compressed regrouped(const Position* labels, Index label_count) const;
 };
 
 /// The sum of a line's entries times those of `dense`, which holds doubles or short vectors of them.
@@ -53,11 +55,14 @@ inline void add_line(T* dense, T factor, SparseColumn line) {
   for (; k < line.count; ++k) dense[line.rows[k]] += factor * line.values[k];
 }
 
+/// Into how many runs to cut work on so many entries, if each has a partial result that costs `overhead`
+/// more.
+Index run_count(Index work, Index overhead);
+
 /// Runs of lines with about the same work each. They follow from the matrix alone, so that sums over
 /// them do not depend on the number of threads.
 class LineRuns {
  public:
-  /// Each run may have a partial result that costs as much as `overhead` entries.
   explicit LineRuns(const Compressed& matrix, Index overhead = 0);
 
   Index count() const { return length(bounds_) - 1; }

@@ -2,43 +2,10 @@
 
 #include "fastls/core/interrupt.hpp"
 #include "fastls/core/vectors.hpp"
+#include "fastls/sparse/bundle.hpp"
 
 namespace fastls {
 namespace {
-
-/// An entry of each vector.
-template <int Width>
-struct Bundle {
-  using Packet =
-      std::conditional_t<Width == 1, double, typename packets::find_best_packet<double, Width>::type>;
-  static constexpr int step = sizeof(Packet) / sizeof(double), count = Width / step;
-  Packet parts[count];
-
-  template <class Part>
-  FASTLS_INLINE static Bundle of(const Part& part) {
-    Bundle result;
-    FASTLS_UNROLL for (int i = 0; i < count; ++i) result.parts[i] = part(i);
-    return result;
-  }
-  FASTLS_INLINE static Bundle all(double value) {
-    return of([&](int) FASTLS_INLINE_LAMBDA { return packets::pset1<Packet>(value); });
-  }
-  FASTLS_INLINE static Bundle load(const double* values) {
-    return of([&](int i) FASTLS_INLINE_LAMBDA { return packets::ploadu<Packet>(values + i * step); });
-  }
-  FASTLS_INLINE void store(double* values) const {
-    FASTLS_UNROLL for (int i = 0; i < count; ++i) packets::pstoreu(values + i * step, parts[i]);
-  }
-  FASTLS_INLINE friend Bundle operator+(Bundle a, Bundle b) {
-    return of([&](int i) FASTLS_INLINE_LAMBDA { return packets::padd(a.parts[i], b.parts[i]); });
-  }
-  FASTLS_INLINE friend Bundle operator*(Bundle a, Bundle b) {
-    return of([&](int i) FASTLS_INLINE_LAMBDA { return packets::pmul(a.parts[i], b.parts[i]); });
-  }
-  FASTLS_INLINE friend Bundle multiply_add(Bundle a, Bundle b, Bundle c) {
-    return of([&](int i) FASTLS_INLINE_LAMBDA { return packets::pmadd(a.parts[i], b.parts[i], c.parts[i]); });
-  }
-};
 
 /// Side by side, so that a line's second product finds in cache what its first one fetched.
 template <class Entry>
@@ -60,9 +27,18 @@ struct Sweep {
   Entry sum{}, squares{};
 };
 
-template <class T>
-FASTLS_INLINE void fetch_ahead(const T* address, Index distance = 1024) {
-  prefetch(reinterpret_cast<const char*>(address + distance));
+// How far ahead entries and lines are fetched.
+constexpr Index entry_lead = 1024, line_lead = 128;
+
+/// Calls `body(k, position, value)` on Count entries.
+template <int Count, class Entry, class Body>
+FASTLS_INLINE void for_entries(const Position* positions, const double* values, const Body& body) {
+  FASTLS_UNROLL for (int k = 0; k + 1 < Count; k += 2) {
+    const auto at = load_two(positions + k);
+    const auto two = load_two<Entry::width>(values + k);
+    body(k, at[0], two[0]), body(k + 1, at[1], two[1]);
+  }
+  if (Count % 2 == 1) body(Count - 1, positions[Count - 1], Entry::all(values[Count - 1]));
 }
 
 /// Takes the lines from `i` on while they have this length, and returns where it stopped.
@@ -75,53 +51,49 @@ Index pass_group(Sweep<Entry>& sweep, Index i, Index end) {
   Entry *const u = sweep.u, sum = sweep.sum, squares = sweep.squares;
   const Entry offset = sweep.offset, keep = sweep.keep;
   const auto weigh = [&](Entry product) FASTLS_INLINE_LAMBDA {
-    fetch_ahead(u + i, 128);
+    fetch(u + i + line_lead);
     const Entry factor = Entry::all(factors != nullptr ? factors[i] : 1),
                 value = u[i] = multiply_add(product, factor, multiply_add(offset, factor, keep * u[i])),
                 weighted = value * factor;
     sum = sum + weighted, squares = multiply_add(value, value, squares);
     return weighted;
   };
-  const auto slot = [&](Index k) FASTLS_INLINE_LAMBDA -> Slot<Entry>& { return table[positions[k]]; };
   const Index length = Length == any_length ? starts[i + 1] - starts[i] : Length;
   do {
     if constexpr (Length != any_length) {
-      // Loads are the limit, so the values stay in registers.
+      // A short line stays in registers.
       Entry kept[Length + 1], sums[2] = {};
-      FASTLS_UNROLL for (int k = 0; k < Length; ++k) {
-        if (k == 0) fetch_ahead(positions);
-        if (k % line_doubles == 0) fetch_ahead(values + k);
-        kept[k] = Entry::all(values[k]);
-        sums[k % 2] = k < 2 ? slot(k).w * kept[k] : multiply_add(slot(k).w, kept[k], sums[k % 2]);
-      }
+      Index places[Length + 1];
+      for_entries<Length, Entry>(positions, values, [&](int k, Index j, Entry value) FASTLS_INLINE_LAMBDA {
+        if (k == 0) fetch(positions + entry_lead);
+        if (k % line_doubles == 0) fetch(values + k + entry_lead);
+        kept[k] = value, places[k] = j;
+        sums[k % 2] = k < 2 ? table[j].w * value : multiply_add(table[j].w, value, sums[k % 2]);
+      });
       const Entry factor = weigh(Length < 2 ? sums[0] : sums[0] + sums[1]);
-      FASTLS_UNROLL for (int k = 0; k < Length; ++k) slot(k).product =
-          multiply_add(factor, kept[k], slot(k).product);
+      FASTLS_UNROLL for (int k = 0; k < Length; ++k) {
+        table[places[k]].product = multiply_add(factor, kept[k], table[places[k]].product);
+      }
     } else {
       const auto for_each_entry = [&](const auto* stream, const auto& body) FASTLS_INLINE_LAMBDA {
         Index k = 0;
-        for (; k + line_doubles <= length; k += line_doubles) {
-          fetch_ahead(stream + k);
-          FASTLS_UNROLL for (int e = 0; e < line_doubles; ++e)
-              body(e, slot(k + e), Entry::all(values[k + e]));
-        }
-        fetch_ahead(stream + k);
-        FASTLS_UNROLL for (int e = 0; e < line_doubles - 1; ++e) {
-          if (k + e == length) break;
-          body(e, slot(k + e), Entry::all(values[k + e]));
-        }
+        for (; fetch(stream + k + entry_lead), k + 8 <= length; k += 8)
+          for_entries<8, Entry>(positions + k, values + k, body);
+        if (length & 4) for_entries<4, Entry>(positions + k, values + k, body), k += 4;
+        if (length & 2) for_entries<2, Entry>(positions + k, values + k, body), k += 2;
+        if (length & 1) for_entries<1, Entry>(positions + k, values + k, body);
       };
       Entry sums[4] = {};
-      for_each_entry(positions, [&](int e, Slot<Entry>& at, Entry value) FASTLS_INLINE_LAMBDA {
-        sums[e % 4] = multiply_add(at.w, value, sums[e % 4]);
+      for_each_entry(positions, [&](int k, Index j, Entry value) FASTLS_INLINE_LAMBDA {
+        sums[k % 4] = multiply_add(table[j].w, value, sums[k % 4]);
       });
       const Entry factor = weigh((sums[0] + sums[1]) + (sums[2] + sums[3]));
-      for_each_entry(values, [&](int, Slot<Entry>& at, Entry value) FASTLS_INLINE_LAMBDA {
-        at.product = multiply_add(factor, value, at.product);
+      for_each_entry(values, [&](int, Index j, Entry value) FASTLS_INLINE_LAMBDA {
+        table[j].product = multiply_add(factor, value, table[j].product);
       });
     }
     positions += length, values += length;
-    fetch_ahead(starts + i, 128);
+    fetch(starts + i + line_lead);
   } while (++i < end && starts[i + 1] - starts[i] == length);
   sweep.sum = sum, sweep.squares = squares;
   return i;

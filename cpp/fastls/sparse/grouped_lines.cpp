@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "fastls/core/lanes.hpp"
+#include "fastls/sparse/bundle.hpp"
 
 namespace fastls {
 namespace {
@@ -31,8 +31,7 @@ void sort_block(const Compressed& x, Index first, Index count, const Compressed&
     const SparseColumn line = x.line(order[i]);
     sorted.starts[i] = place;
     for_each_vector(line.count, [&](Index k, auto load, auto store) FASTLS_INLINE_LAMBDA {
-      prefetch(reinterpret_cast<const char*>(x.positions + place + lead + k));
-      prefetch(reinterpret_cast<const char*>(x.values + place + lead + k));
+      fetch(x.positions + place + lead + k), fetch(x.values + place + lead + k);
       store(sorted.values + place + k, load(line.values + k));
     });
     std::copy_n(line.rows, line.count, sorted.positions + place);

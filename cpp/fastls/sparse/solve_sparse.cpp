@@ -1,5 +1,6 @@
 #include "fastls/sparse/solve_sparse.hpp"
 
+#include "fastls/core/vectors.hpp"
 #include "fastls/iterative/penalised.hpp"
 #include "fastls/solve/direct.hpp"
 #include "fastls/solve/graded.hpp"
@@ -7,6 +8,7 @@
 #include "fastls/sparse/normal_equations.hpp"
 #include "fastls/sparse/shortest.hpp"
 #include "fastls/sparse/sparse_design.hpp"
+#include "fastls/sparse/survey.hpp"
 
 namespace fastls {
 namespace {
@@ -76,13 +78,33 @@ double pairs_in_rows(const Compressed& x) {
   return pairs;
 }
 
+/// Whether the penalty outweighs most columns, but not some large ones: only scaling those evens the
+/// spectrum.
+bool has_few_strong_columns(const SparseMatrix& x, double l2) {
+  constexpr double outlier_ratio = 4;
+  constexpr Index harmless_outliers = 16;
+  Array<Sums> sums = x.is_given_by_rows() ? survey(x.by_rows(), {}) : Array<Sums>(x.cols);
+  double row_squares = 0;
+  for (Index j = 0; j < x.cols; ++j) {
+    if (!x.is_given_by_rows())
+      sums[j].squares = squared_norm(x.by_columns().line(j).values, x.by_columns().line(j).count);
+    row_squares += sums[j].squares / x.rows;
+  }
+  const auto above = [&](double limit) {
+    return std::count_if(sums.begin(), sums.end(),
+                         [limit](const Sums& column) { return column.squares > limit; });
+  };
+  return above(l2) <= x.rows / 2 && above(outlier_ratio * (row_squares + l2)) > harmless_outliers;
+}
+
 std::optional<Solution> try_dual(const SparseMatrix& x, const Dataset& data, const Census& census,
                                  const Options& options) {
   if (x.rows >= x.cols || census.weight_spread > stiff_weight_spread) return {};
   const double entries = x.entries();
   const Costs costs(x.rows, x.cols, entries, square(entries) / (2 * x.rows), data, options);
   const Index steps = costs.steps_before(std::min(costs.gram, costs.dense_if_small()));
-  if (steps < least_steps) return {};
+  const double l2 = options.l2 * census.weight_scale * (census.present / census.total_weight);
+  if (steps < least_steps || (l2 > 0 && has_few_strong_columns(x, l2))) return {};
   return solve_by_dual_lsmr(x.by_columns(), data, census, options, steps);
 }
 

@@ -10,6 +10,8 @@
 namespace fastls {
 namespace {
 
+constexpr Index task_entries = 64 * 1024;
+
 [[noreturn]] void reject(const std::string& fault) {
   throw std::invalid_argument("X is a malformed sparse matrix: " + fault +
                               ". Build it again from its entries.");
@@ -45,20 +47,71 @@ bool check_positions(const Compressed& matrix, const char* axis) {
   return rising;
 }
 
-Compressed group_by_rows(const SparseArrays& arrays) {
-  Indices lengths(arrays.rows);
-  for (Index k = 0; k < arrays.stored; ++k) {
-    if (arrays.outer[k] < 0 || arrays.outer[k] >= arrays.rows) reject_index("rows", k, arrays.rows);
-    if (arrays.positions[k] < 0 || arrays.positions[k] >= arrays.cols)
-      reject_index("columns", k, arrays.cols);
-    ++lengths[arrays.outer[k]];
+/// The first values of an array, in place or in a copy that `keeper` holds beside what it held.
+template <class T>
+T* as_plain(const Column& array, Index count, std::shared_ptr<void>& keeper) {
+  if (const T* values = in_place<T>(array)) return const_cast<T*>(values);
+  T* copy = Allocator<T>().allocate(count);
+  keeper.reset(copy, [count, earlier = keeper](T* block) { Allocator<T>().deallocate(block, count); });
+  parallel_ranges(count, task_entries, 16.0 * count,
+                  [&](Index first, Index size) { convert(array, first, size, copy + first); });
+  return copy;
+}
+
+template <class T>
+bool never_falls(const T* values, Index count) {
+  std::atomic<bool> rising{true};
+  parallel_ranges(count - 1, task_entries, 8.0 * count, [&](Index first, Index size) {
+    T falls = 0;
+    for (Index k = first; k < first + size; ++k) falls |= values[k + 1] < values[k];
+    if (falls != 0) rising = false;
+  });
+  return rising;
+}
+
+void check_starts(const Compressed& matrix, Index stored) {
+  const Index *starts = matrix.starts, *end = starts + matrix.lines + 1;
+  if (starts[0] != 0) reject("indptr does not start at 0");
+  if (!never_falls(starts, end - starts))
+    reject("indptr falls at position " + std::to_string(std::is_sorted_until(starts, end) - starts));
+  if (matrix.entries() > stored) reject("indptr ends past its " + std::to_string(stored) + " stored entries");
+}
+
+/// Where each line starts, given each entry's line in rising order.
+Index* starts_of(const Position* lines, Index entries, Index count, std::shared_ptr<void>& keeper) {
+  const auto storage = std::make_shared<std::pair<Indices, std::shared_ptr<void>>>(count + 1, keeper);
+  Index* starts = storage->first.data();
+  parallel_ranges(count, task_entries / 8, 16.0 * entries, [&](Index first, Index size) {
+    const auto seek = [&](Index line) { return std::lower_bound(lines, lines + entries, line) - lines; };
+    Index start = seek(first);
+    for (Index k = start, end = seek(first + size); k < end; ++k) starts[lines[k] + 1] = k + 1;
+    for (Index i = first + 1; i <= first + size; ++i) starts[i] = start = std::max(start, starts[i]);
+  });
+  keeper = storage;
+  return starts;
+}
+
+/// Coordinates that are grouped by rows or by columns already are read in place. Returns whether `matrix`,
+/// which comes with the entries and their columns, ends by rows.
+bool group_coordinates(const SparseArrays& arrays, Compressed& matrix) {
+  const Index entries = arrays.stored;
+  Position *rows = as_plain<Position>(arrays.outer, entries, matrix.storage), *cols = matrix.positions;
+  Indices chunks;
+  for (Index k = 0; k < entries; k += task_entries / 8) chunks.push_back(k);
+  chunks.push_back(entries);
+  const Compressed chunked{length(chunks) - 1, arrays.rows, chunks.data(), rows, matrix.values};
+  check_positions(chunked, "rows");
+  if (never_falls(rows, entries)) {
+    matrix.starts = starts_of(rows, entries, arrays.rows, matrix.storage);
+  } else if (cols[0] >= 0 && cols[entries - 1] < arrays.cols && never_falls(cols, entries)) {
+    matrix.starts = starts_of(cols, entries, arrays.cols, matrix.storage);
+    matrix.positions = rows, std::swap(matrix.lines, matrix.width);
+    return false;
+  } else {
+    check_positions({chunked.lines, arrays.cols, chunks.data(), cols}, "columns");
+    matrix = chunked.regrouped(cols, arrays.cols);
   }
-  const Compressed matrix = Compressed::with_lengths(lengths, arrays.cols);
-  for (Index k = 0; k < arrays.stored; ++k) {
-    const Index row = arrays.outer[k], place = matrix.starts[row + 1] - lengths[row]--;
-    matrix.positions[place] = arrays.positions[k], matrix.values[place] = arrays.values[k];
-  }
-  return matrix;
+  return true;
 }
 
 /// keys[r] becomes the position of the r-th entry in order, times 2^32, plus its place in the line.
@@ -117,31 +170,35 @@ Compressed put_in_order(const Compressed& matrix, bool logical) {
 
 }  // namespace
 
-Compressed unchecked_lines(const SparseArrays& arrays) {
-  const bool across = arrays.layout == SparseArrays::Layout::by_rows;
-  const Compressed matrix{across ? arrays.rows : arrays.cols, across ? arrays.cols : arrays.rows,
-                          const_cast<Index*>(arrays.outer), const_cast<Position*>(arrays.positions),
-                          const_cast<double*>(arrays.values)};
-  const Index* starts = arrays.outer;
-  if (starts[0] != 0) reject("indptr does not start at 0");
-  Index falls = 0;
-  for (Index i = 0; i < matrix.lines; ++i) falls += starts[i + 1] < starts[i];
-  if (falls > 0)
-    reject("indptr falls at position " +
-           std::to_string(std::is_sorted_until(starts, starts + matrix.lines + 1) - starts));
-  if (matrix.entries() > arrays.stored)
-    reject("indptr ends past its " + std::to_string(arrays.stored) + " stored entries");
-  return matrix;
-}
-
 SparseMatrix::SparseMatrix(const SparseArrays& arrays)
     : rows(arrays.rows),
       cols(arrays.cols),
-      dtype(arrays.dtype),
-      across_(arrays.layout != SparseArrays::Layout::by_columns),
-      given_(arrays.layout == SparseArrays::Layout::coordinates ? group_by_rows(arrays)
-                                                                : unchecked_lines(arrays)) {
+      dtype(arrays.values.dtype == Dtype::float32 ? Dtype::float32 : Dtype::float64),
+      across_(arrays.layout == SparseArrays::Layout::by_rows),
+      given_{arrays.lines(), arrays.width()} {
+  given_.positions = as_plain<Position>(arrays.positions, arrays.stored, given_.storage);
+  given_.values = as_plain<double>(arrays.values, arrays.stored, given_.storage);
+  if (arrays.layout == SparseArrays::Layout::coordinates) {
+    across_ = group_coordinates(arrays, given_);
+  } else {
+    given_.starts = as_plain<Index>(arrays.outer, given_.lines + 1, given_.storage);
+    check_starts(given_, arrays.stored);
+  }
   if (!check_positions(given_, across_ ? "columns" : "rows")) given_ = put_in_order(given_, arrays.logical);
+}
+
+SparseArrays SparseMatrix::arrays() const {
+  const auto column = [](const auto* values, Dtype type) {
+    return Column{reinterpret_cast<const char*>(values), sizeof(*values), type};
+  };
+  return {across_ ? SparseArrays::Layout::by_rows : SparseArrays::Layout::by_columns,
+          rows,
+          cols,
+          entries(),
+          column(given_.starts, Dtype::int64),
+          column(given_.positions, Dtype::int32),
+          column(given_.values, Dtype::float64),
+          false};
 }
 
 const Compressed& SparseMatrix::transposed() const {

@@ -4,25 +4,9 @@
 #include <mutex>
 #include <optional>
 
-#include "fastls/sparse/compressed.hpp"
+#include "fastls/sparse/sparse_arrays.hpp"
 
 namespace fastls {
-
-/// SciPy's arrays, of which only the lengths have been checked.
-struct SparseArrays {
-  enum class Layout { by_rows, by_columns, coordinates } layout;
-  Index rows, cols;
-  Index stored;        // The length of `positions` and of `values`.
-  const Index* outer;  // Where each line starts or, for coordinates, each entry's row.
-  const Position* positions;
-  const double* values;
-  Dtype dtype;   // What the values came from.
-  bool logical;  // They came from booleans, whose duplicates add up to 1.
-};
-
-/// The lines of a compressed layout. Throws std::invalid_argument if their starts are malformed, but does
-/// not look at the positions.
-Compressed unchecked_lines(const SparseArrays& arrays);
 
 class SparseMatrix {
  public:
@@ -34,6 +18,8 @@ class SparseMatrix {
   const Compressed& by_columns() const { return across_ ? transposed() : given_; }
 
   bool is_given_by_rows() const { return across_; }
+  /// In order, and valid while this lives.
+  SparseArrays arrays() const;
   Index entries() const { return given_.entries(); }
   double operator()(Index row, Index col) const {
     return across_ ? given_.line(row)[col] : given_.line(col)[row];
@@ -48,7 +34,7 @@ class SparseMatrix {
  private:
   const Compressed& transposed() const;
 
-  const bool across_;
+  bool across_;
   Compressed given_;
   mutable std::mutex mutex_;
   mutable std::optional<Compressed> transposed_;

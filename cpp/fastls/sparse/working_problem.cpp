@@ -87,11 +87,6 @@ Compressed rewrite(const Compressed& x, Rows rows, const Indices& kept, const do
   return result;
 }
 
-bool is_plain(const Column& column) {
-  return column.dtype == Dtype::float64 && column.stride == sizeof(double) &&
-         reinterpret_cast<std::uintptr_t>(column.data) % alignof(double) == 0;
-}
-
 double typical_value(const Compressed& x, const Census& census, Index column) {
   const auto value = [&](int i) { return x.line(census.typical_rows[i])[column]; };
   const double a = value(0), b = value(1), c = value(2);
@@ -182,7 +177,8 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
     column_squares[first + j] = total * (square(deviation) + square(center - shift[j]));
     coordinates.precision[first + j] = precision_of(data.y.column(t).dtype);
   }
-  if (data.y.cols == 1 && present.empty() && scale[p] == 1 && shift[p] == 0 && is_plain(data.y.column(0))) {
+  if (data.y.cols == 1 && present.empty() && scale[p] == 1 && shift[p] == 0 &&
+      in_place<double>(data.y.column(0))) {
     y = as_column(reinterpret_cast<double*>(const_cast<char*>(data.y.column(0).data)), rows.count);
   } else {
     y = y_storage_ = Matrix(rows.count, data.y.cols);

@@ -15,5 +15,5 @@ def sparse_solve(
 def sparse_path(
     x: SparseArrays, y: Table, weights: Numbers | None, intercept: bool, request: dict[str, Any], /
 ) -> dict[str, Any]: ...
-def sparse_predict(x: SparseArrays, coef: Floats, intercept: Floats, nan_allowed: bool, /) -> Floats:
-    """The result has an axis of targets."""
+def sparse_predict(x: SparseArrays, coef: Floats, intercept: float | Floats, nan_allowed: bool, /) -> Floats: ...
+    
