@@ -11,22 +11,22 @@
 namespace fastls {
 namespace {
 
-/// Narrow data is cut into chunks of rows, each with a summary. Where those would be too large
-/// beside X, there is one summary, and the threads share the work on each tile.
+/// As many chunks of rows as keep their summaries small beside X. Threads that have no chunk share the work
+/// on the others' tiles.
 Chunks plan_summary(Index rows, Index predictors, Index columns, Index tile_columns,
                     double flops_per_product) {
   const Index order = std::max<Index>(predictors, 1);
-  constexpr Index negligible_entries = 128 * 1024;
-  Index limit =
-      std::max(rows / (28 * order), std::min(rows / (2 * order), negligible_entries / (order * columns + 1)));
+  const Index entries = order * columns + 1;
+  constexpr Index negligible_entries = 128 * 1024, modest_entries = 280 * 1024;
+  Index limit = std::max(rows / (28 * order), std::min(rows / (2 * order), negligible_entries / entries));
+  // Two cores that share each tile lose up to half their time in passing it between their caches.
+  if (rows >= (entries <= modest_entries ? 3 : 32) * order) limit = std::max<Index>(limit, 2);
   // Merging two triangles takes as long as absorbing a hundred rows or more.
   if (flops_per_product > 1) limit = std::min(limit, std::max<Index>(rows / 1024, 2));
-  const bool shared = columns >= 256 && limit < 32;
-  if (shared) limit = 1;
   // Reading a value takes as long as some 16 flops.
   const double flops = double(rows) * columns * (flops_per_product * order + 16);
   // A tall tile makes up for summing each product's lanes, but must stay small beside X.
-  const Index tall = std::clamp<Index>(rows / 32, 256, 512);
+  const Index tall = limit > 1 ? 256 : std::clamp<Index>(rows / 32, 256, 512);
   return {rows, tile_columns > 200 ? (tile_columns > 4096 ? 128 : tall) : usual_rows(tile_columns), flops,
           limit};
 }
