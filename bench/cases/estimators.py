@@ -39,6 +39,11 @@ def predicting(module: str, X: np.ndarray, y: np.ndarray) -> Call:
     return lambda: model.predict(X)
 
 
+def scoring(module: str, X: np.ndarray, y: np.ndarray) -> Call:
+    model = estimator(module, "Ridge").fit(X, y)
+    return lambda: model.score(X, y)
+
+
 def diabetes(rng: np.random.Generator, n: int, p: int) -> tuple[np.ndarray, np.ndarray]:
     from sklearn.datasets import load_diabetes
 
@@ -47,6 +52,13 @@ def diabetes(rng: np.random.Generator, n: int, p: int) -> tuple[np.ndarray, np.n
 
 def tall(rng: np.random.Generator, n: int, p: int) -> tuple[np.ndarray, np.ndarray]:
     X = designs.raw(rng, n, p)
+    return X, designs.noisy(rng, X @ rng.standard_normal(p))
+
+
+def sparse(rng: np.random.Generator, n: int, p: int) -> tuple[Any, np.ndarray]:
+    from scipy.sparse import random_array
+
+    X = random_array((n, p), density=min(10 / p, 1), format="csr", rng=rng)
     return X, designs.noisy(rng, X @ rng.standard_normal(p))
 
 
@@ -65,14 +77,17 @@ def violation(X: np.ndarray, y: np.ndarray, model: Any) -> float:
 def fit_problem(data: Any, rng: np.random.Generator, n: int, p: int) -> Problem:
     X, y = data(rng, n, p)
     # The pass mark lets scikit-learn stop at its default tolerance.
-    return Problem((X, y), partial(violation, X, y), 1e-2, flops=X.size * X.shape[1], nbytes=X.nbytes)
+    if not isinstance(X, np.ndarray):
+        return Problem((X, y), partial(violation, X.toarray(), y), 1e-2, nbytes=X.data.nbytes)
+    return Problem((X, y), partial(violation, X, y), 1e-2, flops=X.size * min(X.shape), nbytes=X.nbytes)
 
 
-def predict_problem(data: Any, rng: np.random.Generator, n: int, p: int) -> Problem:
+def predict_problem(data: Any, rng: np.random.Generator, n: int, p: int, scored: bool = False) -> Problem:
     X, y = data(rng, n, p)
     centred = X - X.mean(axis=0)
     exact = centred @ reference.least_squares(centred, y - y.mean(), 1.0) + y.mean()
-    return Problem((X, y), reference.distance_to(exact), nbytes=X.nbytes)
+    answer = 1 - np.mean((y - exact) ** 2) / y.var() if scored else exact
+    return Problem((X, y), reference.distance_to(answer), nbytes=X.nbytes)
 
 
 def case(
@@ -92,3 +107,10 @@ for data, shape in (diabetes, DIABETES), (tall, TALL):
             case(f"{name}-{data.__name__}", shape, partial(fit_problem, data), fitting, name, target=target)
         )
     CASES.append(case(f"predict-{data.__name__}", shape, partial(predict_problem, data), predicting))
+    CASES.append(case(f"score-{data.__name__}", shape, partial(predict_problem, data, scored=True), scoring))
+for label, data, shape in (
+    ("wide", tall, (500, 10_000)),
+    ("squarish", tall, (1_000, 800)),
+    ("sparse", sparse, (20_000, 500)),
+):
+    CASES.append(case(f"RidgeCV-{label}", shape, partial(fit_problem, data), fitting, "RidgeCV"))

@@ -9,7 +9,6 @@ from bench import designs, reference
 from bench.case import BEST, Call, Case, Problem
 from bench.cases.penalised import TALL, lasso, raw, worst_gap
 
-FOLDS = 5
 RIDGES = np.geomspace(1e-2, 1e6, 50)
 STEP, STEPS = 0.01, 500
 
@@ -27,19 +26,19 @@ def cross_validated(rng: np.random.Generator, n: int, p: int, **settings: float)
     )
 
 
-def cv(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
+def cv(X: np.ndarray, y: np.ndarray, l1: np.ndarray, folds: int = 5) -> Call:
     def call() -> tuple[float, np.ndarray]:
-        found = fastls.cv(X, y, folds=FOLDS)
+        found = fastls.cv(X, y, folds=folds)
         return found.path.l1[found.index], found.best.coef
 
     return call
 
 
-def sklearn_cv(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
+def sklearn_cv(X: np.ndarray, y: np.ndarray, l1: np.ndarray, folds: int = 5) -> Call:
     from sklearn.linear_model import LassoCV
 
     def call() -> tuple[float, np.ndarray]:
-        model = LassoCV(cv=FOLDS, fit_intercept=False).fit(X, y)
+        model = LassoCV(cv=folds, fit_intercept=False).fit(X, y)
         return 2 * len(y) * model.alpha_, model.coef_
 
     return call
@@ -49,12 +48,14 @@ def leave_one_out(rng: np.random.Generator, n: int, p: int) -> Problem:
     """The answer is the least mean squared error."""
     X, y = raw(rng, n, p)
     u, values, _ = np.linalg.svd(X, full_matrices=False)
-    kept = values[:, None] ** 2 / (values[:, None] ** 2 + RIDGES)
-    errors = (y[:, None] - u @ (kept * (y @ u)[:, None])) / (1 - u**2 @ kept)
-    flops = n * p * (3 * p + 4 * len(RIDGES))
-    return Problem(
-        (X, y), reference.distance_to((errors**2).mean(axis=0).min()), flops=flops, nbytes=X.nbytes
-    )
+    lost = RIDGES / (values[:, None] ** 2 + RIDGES)
+    residuals, slack = u @ (lost * (y @ u)[:, None]), u**2 @ lost
+    if n > p:
+        residuals += (y - u @ (y @ u))[:, None]
+        slack += 1 - (u**2).sum(axis=1, keepdims=True)
+    flops = n * p * ((3 * p if n > p else n) + 4 * len(RIDGES))
+    least = ((residuals / slack) ** 2).mean(axis=0).min()
+    return Problem((X, y), reference.distance_to(least), flops=flops, nbytes=X.nbytes)
 
 
 def ridge_loo(X: np.ndarray, y: np.ndarray) -> Call:
@@ -89,16 +90,49 @@ def descent(X: np.ndarray, y: np.ndarray) -> Call:
     return lambda: fastls.solve(X, y, method=fastls.GD(step=STEP), tol=0, max_iter=STEPS).coef
 
 
+def batches(rng: np.random.Generator, n: int, p: int) -> Problem:
+    """The error is the loss's excess over the least, as a share of |y|^2."""
+    X = designs.correlated(rng, n, p, 0.5).copy()
+    y = designs.noisy(rng, X @ rng.standard_normal(p))
+    best = X @ np.linalg.lstsq(X, y)[0]
+    return Problem((X, y), lambda coef: np.sum((X @ coef - best) ** 2) / (y @ y), 1e-1, nbytes=X.nbytes)
+
+
+def stochastic(X: np.ndarray, y: np.ndarray, epochs: int = 0) -> Call:
+    stopping = {"tol": 0, "max_iter": epochs} if epochs else {}
+    return lambda: fastls.solve(X, y, method=fastls.GD(batch_size=1), **stopping).coef
+
+
+def sklearn_stochastic(X: np.ndarray, y: np.ndarray, epochs: int = 0) -> Call:
+    from sklearn.linear_model import SGDRegressor
+
+    stopping = {"tol": None, "max_iter": epochs} if epochs else {}
+    return lambda: SGDRegressor(penalty=None, fit_intercept=False, **stopping).fit(X, y).coef_
+
+
+SPARSE_TRUTH = partial(cross_validated, rho=0.6, nonzero=30)
 CASES = [
+    Case("cv-tall", TALL, SPARSE_TRUTH, cv, {"LassoCV": sklearn_cv}, {BEST: 20}, charted=True),
+    Case("cv-wide", (200, 3_000), SPARSE_TRUTH, cv, {"LassoCV": sklearn_cv}, {BEST: 2}),
     Case(
-        "cv-tall",
-        TALL,
-        partial(cross_validated, rho=0.6, nonzero=30),
-        cv,
-        {"LassoCV": sklearn_cv},
-        {BEST: 20},
-        charted=True,
+        "cv-100-folds",
+        (5_000, 300),
+        SPARSE_TRUTH,
+        partial(cv, folds=100),
+        {"LassoCV": partial(sklearn_cv, folds=100)},
+        {BEST: 2},
     ),
     Case("ridge-loo", (100_000, 100), leave_one_out, ridge_loo, {"RidgeCV": sklearn_loo}, {BEST: 20}),
+    Case("ridge-loo-squarish", (1_000, 800), leave_one_out, ridge_loo, {"RidgeCV": sklearn_loo}, {BEST: 2}),
+    Case("ridge-loo-wide", (500, 10_000), leave_one_out, ridge_loo, {"RidgeCV": sklearn_loo}, {BEST: 2}),
     Case("descent", (1_000, 5), steps, descent, {"NumPy loop": numpy_descent}, {BEST: 50}),
+    Case("sgd", (100_000, 20), batches, stochastic, {"SGDRegressor": sklearn_stochastic}, {BEST: 2}),
+    Case(
+        "sgd-5-epochs",
+        (20_000, 100),
+        batches,
+        partial(stochastic, epochs=5),
+        {"SGDRegressor": partial(sklearn_stochastic, epochs=5)},
+        {BEST: 2},
+    ),
 ]

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "fastls/factor/cholesky.hpp"
+#include "fastls/factor/svd.hpp"
 #include "fastls/iterative/path.hpp"
 #include "fastls/iterative/ridge_spectrum.hpp"
 #include "fastls/iterative/working_set.hpp"
@@ -10,6 +12,8 @@ namespace fastls {
 namespace {
 
 constexpr double tall_depth = 1e-3, wide_depth = 1e-2, ridge_margin = 100, faint_threshold = 1e-4;
+// A smaller pivot of a Gram marks a dependent column.
+constexpr double gram_noise = 1e-11;
 
 /// The smallest l1 at which no penalised coefficient moves away from 0. Lowers `faint` to suit the target.
 double largest_useful_l1(const Design& design, Options options, Index target, double& faint) {
@@ -40,6 +44,31 @@ double largest_useful_l1(const Design& design, Options options, Index target, do
         "standardize=True.");
   }
   return largest;
+}
+
+Span tall_span(const Objective& objective) {
+  Indices penalised;
+  for (Index j = 0; j < objective.design.features; ++j) {
+    if (objective.root_ridge(j) > 0) penalised.push_back(j);
+  }
+  // With the largest columns first, the small singular values keep most of their digits.
+  std::stable_sort(penalised.begin(), penalised.end(),
+                   [&](Index a, Index b) { return objective.root_ridge(a) < objective.root_ridge(b); });
+  const Index count = length(penalised);
+  if (count == 0) return {};
+  Matrix lower = Matrix::zeros(count, count);
+  objective.design.products(subset_of(penalised), 0, lower);
+  const Index rank = count - cholesky(lower, Vector(count, gram_noise).data(), count);
+  const double least_root = objective.root_ridge(penalised[0]);
+  double least_pivot = infinity;
+  for (Index i = 0; i < count; ++i) {
+    const double size = least_root / objective.root_ridge(penalised[i]);
+    for (Index j = 0; j < count; ++j) lower(i, j) = j <= i ? lower(i, j) * size : 0;
+    if (lower(i, i) > 0) least_pivot = std::min(least_pivot, lower(i, i));
+  }
+  const Vector values = singular_values(std::move(lower));
+  const double smallest = values[rank - 1] > 1e-14 * values[0] ? values[rank - 1] : least_pivot;
+  return {square(smallest / least_root), square(values[0] / least_root)};
 }
 
 Span ridge_span(const Design& design, const Options& options) {

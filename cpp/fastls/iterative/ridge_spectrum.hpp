@@ -62,7 +62,6 @@ Matrix inverse_transposed(View lower);
 
 /// In the p x p form, for penalties from `least` to `most`, which is within `max_band_ratio` times that.
 std::unique_ptr<RidgeSpectrum> tall_spectrum(const Objective& objective, double least, double most);
-Span tall_span(const Objective& objective);
 // A penalty's effect is found to within epsilon times the root of this, whatever the columns' units.
 inline constexpr double max_band_ratio = 1e10;
 

@@ -19,8 +19,8 @@
 namespace fastls {
 namespace {
 
-// A smaller pivot leaves a Gram's coefficients under 9 digits. The others mark dependent columns.
-constexpr double doubtful_pivot = 1e-6, gram_noise = 1e-11, triangle_noise = 1e-13;
+// A smaller pivot leaves a Gram's coefficients under 9 digits. The other marks dependent columns.
+constexpr double doubtful_pivot = 1e-6, triangle_noise = 1e-13;
 // A difference from 1 that is smaller has lost half its digits.
 constexpr double faint = 1e-8;
 // A direction in which X seems to have less of the curvature is null: the share is good only to cond * eps.
@@ -301,31 +301,6 @@ class TallSpectrum final : public RidgeSpectrum {
 std::unique_ptr<RidgeSpectrum> tall_spectrum(const Objective& objective, double least, double most) {
   using Form = TallSpectrum::Form;
   return std::make_unique<TallSpectrum>(objective, least, most, least == most ? Form::alone : Form::band);
-}
-
-Span tall_span(const Objective& objective) {
-  Indices penalised;
-  for (Index j = 0; j < objective.design.features; ++j) {
-    if (objective.root_ridge(j) > 0) penalised.push_back(j);
-  }
-  // With the largest columns first, the small singular values keep most of their digits.
-  std::stable_sort(penalised.begin(), penalised.end(),
-                   [&](Index a, Index b) { return objective.root_ridge(a) < objective.root_ridge(b); });
-  const Index count = length(penalised);
-  if (count == 0) return {};
-  Matrix lower = Matrix::zeros(count, count);
-  objective.design.products(subset_of(penalised), 0, lower);
-  const Index rank = count - cholesky(lower, Vector(count, gram_noise).data(), count);
-  const double least_root = objective.root_ridge(penalised[0]);
-  double least_pivot = infinity;
-  for (Index i = 0; i < count; ++i) {
-    const double size = least_root / objective.root_ridge(penalised[i]);
-    for (Index j = 0; j < count; ++j) lower(i, j) = j <= i ? lower(i, j) * size : 0;
-    if (lower(i, i) > 0) least_pivot = std::min(least_pivot, lower(i, i));
-  }
-  const Vector values = singular_values(std::move(lower));
-  const double smallest = values[rank - 1] > 1e-14 * values[0] ? values[rank - 1] : least_pivot;
-  return {square(smallest / least_root), square(values[0] / least_root)};
 }
 
 }  // namespace fastls

@@ -245,7 +245,10 @@ Array<std::unique_ptr<Folds>> dense_groups(const Dataset& data, const PathReques
   for (Index t = 0; t < (apart ? data.y.cols : 1); ++t) {
     Dataset part = data;
     if (apart) part.y = data.y.column_range(t, 1);
-    const bool by_gram = gram_pays(part, options, points, folds + 1),
+    // Down a default grid on tall data nearly every column enters, so a working set would only build the Gram
+    // slowly.
+    const bool needs_all = request.strengths.empty() && points >= 20 && data.x.cols <= data.rows.count;
+    const bool by_gram = needs_all || gram_pays(part, options, points, folds + 1),
                ridge = options.l1 == 0 && !options.is_iterative();
     // Memory that will surely be needed is asked for now, so that a lack of it shows before the long work.
     const Index order = std::min(data.x.cols, data.rows.count);
