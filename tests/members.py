@@ -2,10 +2,21 @@
 
 import numpy as np
 
+import designs
 import fastls
 from oracles import BACKWARD_STABLE, EPS, fit_backward_error
 
 NUMBERS = ("intercept", "rss", "r2", "nobs", "rank", "cond", "status", "converged", "n_iter", "optimality")
+
+
+def stack(rng, *shape, targets=()):
+    X = rng.standard_normal(shape) * 10 ** rng.uniform(-2, 2, shape[-1]) + rng.standard_normal(shape[-1])
+    return X, rng.standard_normal(shape[:-1] + targets) + X.sum(-1).reshape(shape[:-1] + (1,) * len(targets))
+
+
+def series(rng, n, p, targets=()):
+    X = designs.correlated(rng, n, p)
+    return X, rng.standard_normal((n, *targets)) + X.sum(1).reshape(n, *(1,) * len(targets))
 
 
 def member_of(fit, index, target=None):

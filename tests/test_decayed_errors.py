@@ -6,6 +6,7 @@ import pytest
 
 import designs
 import fastls
+from covariances import with_ones
 
 
 def by_definition(X, y, halflife, weights=None):
@@ -19,10 +20,6 @@ def by_definition(X, y, halflife, weights=None):
         mixed = inverse @ ((X.T * shares * decay) @ X)
         rss = shares @ (target - X @ (inverse @ ((X.T * shares) @ target))) ** 2
         return (rss / (decay.sum() - mixed.trace()) * mixed @ inverse).astype(float)
-
-
-def with_ones(X):
-    return np.column_stack([np.ones(len(X)), X])
 
 
 @pytest.mark.parametrize("intercept", [False, True])

@@ -13,10 +13,10 @@ LAGS = 10
 ROWS_PER_CLUSTER = 50
 
 
-def problem(rng: np.random.Generator, n: int, p: int, *, kind: str) -> Problem:
-    X = designs.raw(rng, n, p)
+def problem(rng: np.random.Generator, n: int, p: int, *, kind: str, panel: bool = False) -> Problem:
+    X = designs.raw(rng, n := max(n, 3 * p, 2 * LAGS), p)
     y = designs.noisy(rng, X @ rng.standard_normal(p))
-    labels = rng.integers(n // ROWS_PER_CLUSTER, size=n)
+    labels = np.arange(n) // 5 if panel else rng.integers(max(n // ROWS_PER_CLUSTER, 3), size=n)
     passes = {"classical": 1, "cluster": 1, "HC3": 3}.get(kind, 2)
     return Problem(
         (X, y, kind, labels),
@@ -62,7 +62,7 @@ def statsmodels_ols(X: np.ndarray, y: np.ndarray, kind: str, labels: np.ndarray)
 
 
 def stack_problem(rng: np.random.Generator, count: int, n: int, p: int, *, kind: str) -> Problem:
-    X = rng.standard_normal((count, n, p))
+    X = rng.standard_normal((count, n := max(n, 3 * p), p))
     y, labels = X.sum(axis=-1) + rng.standard_normal((count, n)), np.arange(n) // 2
     expected = np.array([standard_errors(*member, kind, labels) for member in zip(X, y, strict=True)])
     return Problem(
@@ -84,9 +84,9 @@ def stack_case(name: str, shape: tuple[int, int, int], kind: str) -> Case:
     return Case(name, shape, partial(stack_problem, kind=kind), ours, peers, {BEST: 2})
 
 
-def case(name: str, shape: tuple[int, int], kind: str, target: float = 2) -> Case:
+def case(name: str, shape: tuple[int, int], kind: str, target: float = 2, panel: bool = False) -> Case:
     peers = {"statsmodels": statsmodels_ols}
-    return Case(name, shape, partial(problem, kind=kind), ours, peers, {BEST: target})
+    return Case(name, shape, partial(problem, kind=kind, panel=panel), ours, peers, {BEST: target})
 
 
 TALL = (100_000, 100)
@@ -101,6 +101,7 @@ CASES = [
     case("hac-tall", TALL, "HAC"),
     case("cluster-small", (1_000, 5), "cluster"),
     case("cluster-tall", TALL, "cluster"),
+    case("cluster-panel", (1_000_000, 10), "cluster", panel=True),
     stack_case("hc1-stack", (2_000, 30, 4), "HC1"),
     stack_case("cluster-stack", (2_000, 200, 10), "cluster"),
 ]

@@ -98,7 +98,9 @@ def groups(rng: np.random.Generator, count: int, n: int, p: int, kind: str = "so
         codes = np.concatenate(
             [
                 np.zeros(len(codes) // 2, int),
-                np.repeat(np.arange(count), rng.integers(2 * p, n - 2 * p, count)),
+                np.repeat(
+                    np.arange(count), rng.integers(min(2 * p, n), max(n - 2 * p, min(2 * p, n) + 1), count)
+                ),
             ]
         )
     if kind in ("shuffled", "text"):
@@ -141,13 +143,31 @@ def polars_ols_groups(X: np.ndarray, y: np.ndarray, labels: np.ndarray) -> Call:
 
 
 def series(rng: np.random.Generator, n: int, p: int, window: int | None = 250) -> Problem:
-    X, y = rows(rng, n, p)
+    X, y = rows(rng, n := max(n, 20 * p), p)
+    window = window and min(max(window, 3 * p), n // 2)
 
     def exact(t: int) -> np.ndarray:
         inside = slice(0 if window is None else t + 1 - window, t + 1)
         return lstsq(X[inside], y[inside])
 
     return sized((X, y, window), judge(n, exact, first=window or 10 * p))
+
+
+def steps(rng: np.random.Generator, n: int, p: int) -> Problem:
+    """The first column turns to 1 for good, so that later only faded rows tell it from the intercept."""
+    X, y = rows(rng, n := max(n, 200 * p), p)
+    X[:, 0] = np.arange(n) > 10 * p
+    halflife = n / 800
+
+    def exact(t: int) -> np.ndarray:
+        weights = 0.5 ** (np.arange(t, -1, -1) / halflife)
+        return fastls.solve(X[: t + 1], y[: t + 1], weights=weights, intercept=True).coef
+
+    return sized((X, y, halflife), judge(n, exact, first=20 * p))
+
+
+def solve_fading(X: np.ndarray, y: np.ndarray, halflife: float) -> Call:
+    return lambda: fastls.rolling(X, y, None, halflife=halflife, intercept=True).coef
 
 
 def solve_rolling(X: np.ndarray, y: np.ndarray, window: int | None) -> Call:
@@ -212,6 +232,9 @@ CASES = [
     Case("stack-tiny", (100_000, 30, 4), stack, solve_stack, STACKS, {BEST: 12}, charted=True),
     Case("stack-singular", (50_000, 30, 6), partial(stack, singular=True), solve_stack, STACKS, {BEST: 2}),
     Case("stack-small", (10_000, 200, 10), stack, solve_stack, STACKS, {BEST: 8}),
+    Case("stack-few", (10, 30, 4), stack, solve_stack, STACKS, {BEST: 2}),
+    Case("stack-wide", (5_000, 10, 30), stack, solve_stack, STACKS, {BEST: 2}),
+    Case("stack-large", (4, 500, 300), stack, solve_stack, STACKS, {BEST: 2}),
     Case("stack-medium", (1_000, 500, 50), stack, solve_stack, STACKS, {BEST: 5}),
     Case(
         "stack-lasso",
@@ -223,11 +246,16 @@ CASES = [
     ),
     Case("by", PANEL, groups, solve_groups, GROUPS, {BEST: 15}, charted=True),
     Case("by-shuffled", PANEL, partial(groups, kind="shuffled"), solve_groups, GROUPS, {BEST: 2}),
+    Case(
+        "by-few-shuffled", (10, 100_000, 5), partial(groups, kind="shuffled"), solve_groups, GROUPS, {BEST: 2}
+    ),
     Case("by-text", PANEL, partial(groups, kind="text"), solve_groups, GROUPS, {BEST: 2}),
     Case("by-one-huge", PANEL, partial(groups, kind="uneven"), solve_groups, GROUPS, {BEST: 2}),
     Case("rolling", SERIES, series, solve_rolling, ROLLING, {BEST: 10}, charted=True),
     Case("rolling-long", SERIES, partial(series, window=50_000), solve_rolling, ROLLING, {BEST: 2}),
     Case("rolling-20-columns", (100_000, 20), series, solve_rolling, ROLLING, {BEST: 2}),
+    Case("rolling-80-columns", (5_000, 80), series, solve_rolling, ROLLING, {BEST: 2}),
+    Case("halflife-step", (20_000, 5), steps, solve_fading, {}, {}),
     Case("expanding", SERIES, partial(series, window=None), solve_rolling, ROLLING, {BEST: 2}),
     Case(
         "targets-with-holes", (200, 10, 20_000), holes, solve_holes, {"NumPy loop": numpy_holes}, {BEST: 20}

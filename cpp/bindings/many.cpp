@@ -121,7 +121,7 @@ const char* solve_rolling(const py::tuple& arrays, py::handle groups, const py::
 
 void predict_stack(py::handle x, bool nan_allowed, const py::tuple& leading, const py::tuple& stack,
                    bool by_row, py::handle codes, const py::array_t<double, py::array::c_style>& coef,
-                   const py::array_t<double, py::array::c_style>& intercept, Index targets,
+                   const py::array_t<double, py::array::c_style>& intercept, Index targets, bool as_squares,
                    const py::array& out) {
   MembersArgument argument(py::make_tuple(x, py::none(), py::none(), false, nan_allowed), leading);
   Array<Axis>& axes = argument.members.axes;
@@ -134,7 +134,7 @@ void predict_stack(py::handle x, bool nan_allowed, const py::tuple& leading, con
   const Coefficients coefficients{coef.data(), intercept.data(), targets};
   double* const result = data_of<double>(out);
   run_released(argument.entries() + double(out.size()), [&] {
-    predict_members(argument.members, row_codes, by_row ? stack_size : 0, coefficients, result);
+    predict_members(argument.members, row_codes, by_row ? stack_size : 0, coefficients, as_squares, result);
   });
 }
 

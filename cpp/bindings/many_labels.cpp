@@ -51,6 +51,13 @@ py::tuple encode_objects(const py::array& labels) {
   return py::make_tuple(codes, Codes(length(rows), rows.data()));
 }
 
+Codes spread_codes(const Codes& run_codes, const Codes& starts, Index rows) {
+  Codes codes(rows);
+  Index* const out = codes.mutable_data();
+  run_released(double(rows), [&] { spread(run_codes.data(), starts.data(), starts.size(), rows, out); });
+  return codes;
+}
+
 void recode_labels(Codes codes, const Codes& replacements) {
   Index* values = codes.mutable_data();
   const Index count = codes.size();
@@ -64,6 +71,7 @@ void bind_labels(py::module_& module) {
   module.def("encode_labels", encode_labels);
   module.def("encode_text", encode_text);
   module.def("encode_objects", encode_objects);
+  module.def("spread_codes", spread_codes);
   module.def("recode_labels", recode_labels);
 }
 

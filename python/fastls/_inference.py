@@ -13,6 +13,7 @@ from ._fit import Fit
 from ._methods import as_size
 from ._names import Names
 from ._optional import require
+from ._predict import predict
 from ._result import Result
 from ._summary import Section, Summary, summarise
 
@@ -92,27 +93,29 @@ class Inference(Result):
         `X` and `by` are as in `Fit.predict`. If the design's columns were dependent, a row that breaks
         their relation gets NaN.
         """
+        fit, shape = self._fit, self._rank.shape
         # The new row's own error dominates, so clusters do not change the degrees of freedom.
-        shape = self._rank.shape
-        freedom = (
-            np.reshape(self._fit.nobs, shape) - self._rank if self._kind == "clustered" else self.df_resid
-        )
-        margin = _quantile(level, np.reshape(freedom, shape)) * self._sigma
-        centre = self._fit.predict(X, by)
-        # A constant for each fit reaches that fit's rows as the prediction of an intercept alone.
-        constants = np.zeros((*margin.shape, len(self.names) + (not self._intercept)))
-        constants[..., 0] = margin
-        margin = self._products(constants, X, by, intercept=True)
-        factors, null = self._part_of_roots(null=False), self._part_of_roots(null=True)
+        freedom = np.reshape(fit.nobs, shape) - self._rank if self._kind == "clustered" else self.df_resid
+        margin = np.reshape(_quantile(level, freedom), shape) * self._sigma
+        centre = fit.predict(X, by)
+        if fit._leading:
+            # A constant for each fit reaches that fit's rows as the prediction of an intercept alone.
+            zeros = np.zeros((*shape[:-1], len(self.names) - self._intercept, shape[-1]))
+            margin = Fit._of(vars(fit) | {"coef": zeros, "intercept": margin}).predict(X, by)
+        factors, null = self._roots, None
+        if np.count_nonzero(self._rank < factors.shape[-1]):
+            factors, null = self._part_of_roots(null=False), self._part_of_roots(null=True)
+        spreads = []
         for target in range(factors.shape[-3]):
-            products = self._products(factors[..., target, :, :], X, by, self._intercept)
-            spread = np.sqrt(1 + np.einsum("...i,...i", products, products))
-            if (self._rank < len(self.names)).any():
-                products = self._products(null[..., target, :, :], X, by, self._intercept)
-                spread[(np.abs(products) > 1).any(axis=-1)] = np.nan
-            margin[..., slice(None) if factors.shape[-3] == 1 else [target]] *= spread[..., None]
-        margin = margin.reshape(centre.shape)
-        return np.stack([centre - margin, centre + margin], axis=-1)
+            spreads.append(np.sqrt(1 + self._squares(factors[..., target, :, :], X, by)))
+            if null is not None:
+                spreads[-1][self._squares(null[..., target, :, :], X, by) > 1] = np.nan
+        margin = (margin * (spreads[0][..., None] if len(spreads) == 1 else np.stack(spreads, -1))).reshape(
+            centre.shape
+        )
+        limits = np.empty((*centre.shape, 2))
+        limits[..., 0], limits[..., 1] = centre - margin, centre + margin
+        return limits
 
     def summary(self) -> Summary:
         """Return a table of the parameters: text that a notebook shows as HTML."""
@@ -136,11 +139,13 @@ class Inference(Result):
         rank = self._rank[..., : self._roots.shape[-3], None, None]
         return np.where((np.arange(self._roots.shape[-1])[:, None] >= rank) == null, self._roots, 0)
 
-    def _products(self, vectors: Floats, X: Any, by: Any, intercept: bool) -> Floats:
-        """Multiply each row of X by its fit's vectors of parameters, which `predict` takes for targets."""
-        coef = np.ascontiguousarray(vectors[..., intercept:].swapaxes(-1, -2))
-        offsets = vectors[..., 0].copy() if intercept else np.zeros(vectors.shape[:-1])
-        return Fit._of(vars(self._fit) | {"coef": coef, "intercept": offsets}).predict(X, by)
+    def _squares(self, vectors: Floats, X: Any, by: Any) -> Floats:
+        """Sum the squared products of each row with its fit's vectors, which `predict` takes for targets."""
+        coef = np.ascontiguousarray(vectors[..., self._intercept :].swapaxes(-1, -2))
+        offsets = vectors[..., 0].copy() if self._intercept else np.zeros(vectors.shape[:-1])
+        return predict(
+            Fit._of(vars(self._fit) | {"coef": coef, "intercept": offsets}), X, by, as_squares=True
+        )
 
     def _section(self, number: int) -> Section:
         """Computes for one fit and target alone, since there may be millions."""
@@ -196,6 +201,8 @@ def attach_inference(
 def _quantile(level: float, freedom: Any) -> Any:
     if not 0 < as_size("level", level) < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, but is {level}.")
+    if isinstance(freedom, int):
+        return -_special().stdtrit(freedom, (1 - level) / 2)
     distinct, places = np.unique(freedom, return_inverse=True)
     return -_special().stdtrit(distinct, (1 - level) / 2)[places].reshape(np.shape(freedom))
 

@@ -30,10 +30,11 @@ class Groups(NamedTuple):
 
 def as_labels(name: str, value: Any, rows: int, *, missing_allowed: bool = False) -> Labels:
     """A missing label raises, or has the code -1 if that is allowed."""
-    return _number(name, _one_per_row(name, value, rows), missing_allowed)
+    values, codes, starts = as_groups(name, value, rows, missing_allowed=missing_allowed)
+    return Labels(values, codes if starts is None else _core.spread_codes(codes, starts, rows))
 
 
-def as_groups(name: str, value: Any, rows: int) -> Groups:
+def as_groups(name: str, value: Any, rows: int, *, missing_allowed: bool = False) -> Groups:
     """Reads only the first label of each run, where equal ones are adjacent."""
     labels = _one_per_row(name, value, rows)
     if type(labels) is np.ndarray and labels.dtype.kind != "T" and len(starts := _core.find_runs(labels)) > 1:
@@ -43,7 +44,7 @@ def as_groups(name: str, value: Any, rows: int) -> Groups:
         values, codes = _number(name, runs, missing_allowed=True)
         if len(values) == len(runs):
             return Groups(values, codes, starts)
-    return Groups(*_number(name, labels, missing_allowed=False))
+    return Groups(*_number(name, labels, missing_allowed))
 
 
 def _one_per_row(name: str, value: Any, rows: int) -> Any:

@@ -20,7 +20,7 @@ def solve_many(batch: Batch, options: dict[str, Any]) -> dict[str, Any]:
     except _core.BadValue as bad:
         raise batch.explain(bad) from None
     finish(fields)
-    if not fields["converged"].all():
+    if np.count_nonzero(fields["status"]):
         _warn(fields, options)
     return fields
 
@@ -55,10 +55,10 @@ def empty_fields(batch: Batch, leading: Shape, options: dict[str, Any]) -> dict[
 
 
 def finish(fields: dict[str, Any]) -> None:
-    fields["converged"] = fields["status"] == Status.OK.value
+    fields["converged"] = np.logical_not(fields["status"])
     for value in fields.values():
         if isinstance(value, np.ndarray):
-            value.flags.writeable = False
+            value.setflags(False)  # Not writeable. A keyword would take longer.
 
 
 def _warn(fields: dict[str, Any], options: dict[str, Any]) -> None:

@@ -20,8 +20,11 @@ if TYPE_CHECKING:
 _NAN_ADVICE = 'Remove such rows, or fit with missing="drop" to get NaN for them.'
 
 
-def predict(fit: "Fit", X: object, by: object) -> Floats:
+def predict(fit: "Fit", X: object, by: object, as_squares: bool = False) -> Floats:
+    """With `as_squares`, return for each row the sum of the squares of its targets' predictions."""
     plain = type(X) is np.ndarray
+    if as_squares and not plain and (is_dask(X) or is_sparse(X)):
+        return (predict(fit, X, by) ** 2).sum(axis=-1)  # type: ignore[no-any-return]
     if not plain and is_dask(X):
         return predict_dask(fit, X, by)  # type: ignore[no-any-return]
     sparse = not plain and is_sparse(X)
@@ -39,9 +42,9 @@ def predict(fit: "Fit", X: object, by: object) -> Floats:
                     "A sparse X goes with one fit, not with a stack, groups or windows. Pass X.toarray()."
                 )
             return predict_sparse(X, fit.coef, fit.intercept, fit._drops_missing)
-        if fit._leading == 0 and len(x.shape) <= 2 and by is None:
+        if fit._leading == 0 and len(x.shape) <= 2 and by is None and not as_squares:
             return _core.predict(x.table, fit.coef, fit.intercept, fit._drops_missing)
-        return _predict_members(fit, x, _fits_of_rows(fit, x, X, by))
+        return _predict_members(fit, x, _fits_of_rows(fit, x, X, by), as_squares)
     except _core.BadValue as bad:
         if isinstance(x.table, np.ndarray) and x.table.ndim > 2:
             raise explain_bad_value(
@@ -76,7 +79,7 @@ def _fits_of_rows(fit: "Fit", x: Operand, X: object, by: object) -> Codes | None
     return places_among(fit.groups, "by", by, rows)
 
 
-def _predict_members(fit: "Fit", x: Operand, codes: Codes | None) -> Floats:
+def _predict_members(fit: "Fit", x: Operand, codes: Codes | None, as_squares: bool) -> Floats:
     by_row = fit._rolling or codes is not None
     stack, targets = fit.coef.shape[by_row : fit._leading], fit.coef.shape[fit._leading + 1 :]
     leading = broadcast(stack, x.shape[:-2])
@@ -84,7 +87,7 @@ def _predict_members(fit: "Fit", x: Operand, codes: Codes | None) -> Floats:
         raise ValueError(
             f"X has shape {x.shape}, but its leading dimensions must broadcast with the fit's, {stack}."
         )
-    out = np.empty((*leading, _rows_of(x), *targets))
+    out = np.empty((*leading, _rows_of(x), *(() if as_squares else targets)))
     _core.predict_members(
         x.table,
         fit._drops_missing,
@@ -95,6 +98,7 @@ def _predict_members(fit: "Fit", x: Operand, codes: Codes | None) -> Floats:
         fit.coef,
         fit.intercept,
         math.prod(targets),
+        as_squares,
         out,
     )
     return out

@@ -1,5 +1,7 @@
 #include "fastls/inference/meat.hpp"
 
+#include <atomic>
+
 #include "fastls/core/interrupt.hpp"
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
@@ -11,9 +13,9 @@ namespace {
 
 /// `part_rows` is the height of what each chunk stores, which must stay small beside X.
 Chunks plan(Index rows, Index columns, Index stripe_rows, Index part_rows) {
-  const Index limit =
-      std::max<Index>(rows / (32 * part_rows), rows >= 4 * part_rows && columns < 256 ? 2 : 1);
-  return {rows, stripe_rows, double(rows) * columns * (columns + 24), limit};
+  const Index limit = rows / ((columns < 256 ? 8 : 32) * part_rows);
+  return {rows, stripe_rows, double(rows) * columns * (columns + 24),
+          std::max<Index>(limit, rows >= 4 * part_rows && columns < 256 ? 2 : 1)};
 }
 
 template <class Summarise>
@@ -36,28 +38,90 @@ void transpose_tile(View target, View source) {
   load_block(Table::of(source).transposed(), {0, source.cols}, target);
 }
 
+/// Adds each row's scores to the sums of its cluster.
+class ScoreAdder {
+ public:
+  explicit ScoreAdder(const Scores& scores)
+      : scores_(scores),
+        workspace_(scores.workspace()),
+        tile_(workspace_.tile.rows, scores.columns()),
+        rows_(scores.columns(), tile_.rows) {}
+
+  /// Of at most a stripe's rows. `sums_of(row)` is called on each in turn, and gives a Matrix's column.
+  template <class SumsOf>
+  void add(Index first, Index count, const SumsOf& sums_of) {
+    scores_.write(first, tile_.row_range(0, count), workspace_);
+    transpose_tile(rows_, tile_.row_range(0, count));
+    for (Index i = 0; i < count; ++i)
+      add_multiple(sums_of(first + i), 1, rows_.column(i), round_up(rows_.rows, Lanes::width));
+  }
+
+ private:
+  const Scores& scores_;
+  Scores::Workspace workspace_;
+  const Matrix tile_, rows_;
+};
+
+/// `sums` has a column for each cluster, and `tile` room for a row each.
+void add_sums(Meat& meat, View sums, View tile) {
+  transpose_tile(tile, sums);
+  meat.add(tile.row_range(0, sums.cols));
+}
+
+/// Of clusters whose rows are adjacent, with no room for all their sums. A chunk takes those that start in
+/// it.
+Meat meat_of_runs(const Scores& scores, const Clusters& clusters, bool as_triangle) {
+  const Index rows = scores.packer().rows(), columns = scores.columns(), step = Scores::stripe_rows;
+  const Chunks chunks = plan(rows, columns, step, columns);
+  const auto starts_run = [&](Index row) {
+    return row == 0 || row == rows || clusters.codes[row] != clusters.codes[row - 1];
+  };
+  return reduce_meat(chunks, columns, [&](Index chunk) {
+    Index first = rows * chunk / chunks.count(), end = rows * (chunk + 1) / chunks.count(), used = 0;
+    while (first < end && !starts_run(first)) ++first;
+    while (first < end && !starts_run(end)) ++end;
+    Meat meat(columns, as_triangle);
+    ScoreAdder adder(scores);
+    const Matrix sums = Matrix::zeros(columns, std::min(step, clusters.count)), tile(sums.cols, columns);
+    for (; first < end; first += step) {
+      adder.add(first, std::min(step, end - first), [&](Index row) {
+        if (starts_run(row) && used++ == sums.cols) add_sums(meat, sums, tile), sums.fill(0), used = 1;
+        return sums.column(used - 1);
+      });
+    }
+    if (used > 0) add_sums(meat, sums.column_range(0, used), tile);
+    return meat;
+  });
+}
+
 /// A column for each cluster.
 Matrix cluster_sums(const Scores& scores, const Clusters& clusters) {
   const Index columns = scores.columns();
   const Chunks chunks = plan(scores.packer().rows(), columns, Scores::stripe_rows, clusters.count);
   const auto summarise = [&](Index chunk) {
     Matrix sums = Matrix::zeros(columns, clusters.count);
-    const Matrix tile(chunks.stripe_rows(), columns), rows(columns, chunks.stripe_rows());
-    Scores::Workspace workspace = scores.workspace();
+    ScoreAdder adder(scores);
     chunks.for_each_stripe(scores.packer(), chunk, [&](const Stripe& stripe) {
-      scores.write(stripe.first, tile.row_range(0, stripe.count), workspace);
-      transpose_tile(rows, tile.row_range(0, stripe.count));
-      for (Index i = 0; i < stripe.count; ++i) {
-        add_multiple(sums.column(clusters.codes[stripe.first + i]), 1, rows.column(i),
-                     round_up(columns, Lanes::width));
-      }
+      adder.add(stripe.first, stripe.count, [&](Index row) { return sums.column(clusters.codes[row]); });
     });
     return sums;
   };
   const auto merge = [](Matrix& into, const Matrix& from) {
     add_multiple(into.data, 1, from.data, into.stride * into.cols);
   };
-  return chunks.reduce(summarise, merge, 8.0 * columns * clusters.count);
+  return chunks.reduce(summarise, merge, 16.0 * columns * clusters.count);
+}
+
+/// Whether the clusters are small, and each one's rows are adjacent.
+bool are_runs(const Clusters& clusters, Index rows) {
+  if (rows > 256 * clusters.count) return false;
+  std::atomic<Index> changes{0};
+  parallel_ranges(rows - 1, 32 * 1024, 8.0 * rows, [&](Index first, Index count) {
+    Index found = 0;
+    for (Index i = first; i < first + count; ++i) found += clusters.codes[i] != clusters.codes[i + 1];
+    changes += found;
+  });
+  return changes < clusters.count;
 }
 
 }  // namespace
@@ -114,17 +178,20 @@ Meat meat_of_windows(const Scores& scores, Index lags, bool as_triangle) {
 }
 
 Meat meat_of_clusters(const Scores& scores, const Clusters& clusters, bool as_triangle) {
+  if (are_runs(clusters, scores.packer().rows())) return meat_of_runs(scores, clusters, as_triangle);
   const Matrix sums = cluster_sums(scores, clusters);
   const Index columns = sums.rows, step = Scores::stripe_rows;
-  const Matrix storage(std::min(step, sums.cols), columns);
-  Meat meat(columns, as_triangle);
-  for (Index first = 0; first < sums.cols; first += step) {
-    check_interrupt();
-    const View tile = storage.row_range(0, std::min(step, sums.cols - first));
-    transpose_tile(tile, sums.column_range(first, tile.rows));
-    meat.add(tile);
-  }
-  return meat;
+  const Chunks chunks = plan(sums.cols, columns, step, columns);
+  return reduce_meat(chunks, columns, [&](Index chunk) {
+    Meat meat(columns, as_triangle);
+    const Matrix tile(std::min(step, sums.cols), columns);
+    const Index end = sums.cols * (chunk + 1) / chunks.count();
+    for (Index first = sums.cols * chunk / chunks.count(); first < end; first += step) {
+      check_interrupt();
+      add_sums(meat, sums.column_range(first, std::min(step, end - first)), tile);
+    }
+    return meat;
+  });
 }
 
 }  // namespace fastls

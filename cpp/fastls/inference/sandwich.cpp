@@ -38,15 +38,16 @@ class Sandwich {
     const auto is_present = [&](Index i) {
       return census.present == data.rows.count || census.weight(data, i) > 0;
     };
-    if (request.kind == Kind::cluster) clusters_.emplace(request, data.rows, is_present);
+    if (request.kind != Kind::cluster) return;
+    const bool is_whole = census.present == data.x.rows && data.rows.list == nullptr;
+    is_whole ? clusters_.emplace(request) : clusters_.emplace(request, data.rows, is_present);
   }
 
   Uncertainty run() {
     const Index targets = classical_.errors.cols;
     Uncertainty result{Matrix::copy_of(classical_.errors), Matrix(classical_.roots.rows, targets)};
     const auto of_target = [&](Index t) { adjust(t, result.errors.column(t), result.root(t)); };
-    // A few targets leave the threads to share the rows.
-    parallel_for(targets, targets < 16 ? 0 : double(targets) * packer_.rows() * square(rank_ + 8), of_target);
+    parallel_for(targets, double(targets) * packer_.rows() * square(rank_ + 8), of_target);
     return result;
   }
 

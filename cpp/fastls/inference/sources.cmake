@@ -1,2 +1,2 @@
-set(sources classical.cpp infer.cpp lane_sandwich.cpp meat.cpp sandwich.cpp scores.cpp)
+set(sources classical.cpp infer.cpp meat.cpp sandwich.cpp scores.cpp)
 set(bindings inference.cpp)

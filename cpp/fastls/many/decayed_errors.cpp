@@ -191,7 +191,7 @@ void correct_for_decay(const RollingPlan& plan, Fits& fits) {
       }
       DecaySums<Lanes> sums{Lanes::load(firsts), Lanes::load(seconds)};
       for (Index i = 0; i < tile.rows; ++i) {
-        squared.decay(twice.decay);
+        squared.decay(Lanes::all(twice.decay));
         squared.add(tile.row(i), tile.weights[i], scratch);
         sums.advance(Lanes::all(plan.decay), is_positive(tile.weights[i]) & Lanes::all(1));
         Index rows[lane_count];

@@ -1,8 +1,9 @@
 #include "fastls/many/fit_in_lanes.hpp"
 
-#include "fastls/inference/lane_sandwich.hpp"
 #include "fastls/many/gram_solver.hpp"
+#include "fastls/many/lane_sandwich.hpp"
 #include "fastls/many/summary_solver.hpp"
+#include "fastls/many/wide_solver.hpp"
 #include "fastls/many/workers.hpp"
 #include "fastls/solve/solve.hpp"
 
@@ -26,6 +27,12 @@ bool gram_may_run(const Dataset& data, const Options& options) {
 bool rotations_may_run(const Dataset& data, const Options& options) {
   return may_run(Method::qr, options) && !options.standardize && !options.cov.is_sandwich() &&
          data.x.cols <= 16;
+}
+
+/// The most rows that a member may have to be fitted as a wide one.
+Index max_wide_rows(const Dataset& data, const Options& options) {
+  const bool interpolates = options.method == Method::automatic && options.l2 == 0 && !options.cov;
+  return interpolates ? std::min<Index>(data.x.cols - !data.intercept, 64) : 0;
 }
 
 /// The problems of one vector. Lanes beyond `count` repeat the last.
@@ -63,7 +70,8 @@ class LaneQueue {
   const Index lanes_each_;
 };
 
-/// Tries a Gram, then rotations on the lanes that are still in doubt, and then `solve` on each.
+/// Tries a Gram, of the columns or else of the rows, then rotations on the lanes that are still in doubt, and
+/// then `solve` on each.
 class BatchSolver {
  public:
   BatchSolver(const LaneQueue& queue, Index batches_per_task, Index max_rows, const Options& options,
@@ -73,9 +81,11 @@ class BatchSolver {
         data_(queue.members.data),
         options_(options),
         results_(results),
+        wide_rows_(std::min(max_wide_rows(data_, options), max_rows)),
         tile_(data_, results.targets, max_rows),
-        record_(results.size),
-        gram_solver_(data_, options, results, tile_, max_rows) {
+        record_(results.size) {
+    if (gram_may_run(data_, options)) gram_solver_.emplace(data_, options, results, tile_, max_rows);
+    if (wide_rows_ > 0) wide_solver_.emplace(data_, results, tile_, wide_rows_);
     if (options.cov.is_sandwich()) sandwich_.emplace(options.cov, tile_, results, max_rows);
   }
 
@@ -100,9 +110,10 @@ class BatchSolver {
       if (is_positive(trusted).any()) results_.fits.note(method);
       doubtful = doubtful & is_zero(trusted);
     };
-    if (gram_may_run(data_, options_)) {
+    const bool is_wide = batch.sources.places[0].rows.count <= wide_rows_;
+    if (is_wide || gram_solver_) {
       tile_.load(batch.sources, upcoming);
-      gram_solver_.solve(record_.data());
+      is_wide ? wide_solver_->solve(record_.data()) : gram_solver_->solve(record_.data());
       if (sandwich_) sandwich_->adjust(batch.sources, record_.data());
       keep_trusted(Method::cholesky);
       if (!doubtful.any()) return;
@@ -141,9 +152,11 @@ class BatchSolver {
   const Dataset& data_;
   const Options& options_;
   const LaneResults& results_;
+  const Index wide_rows_;
   LaneTile tile_;
   const LaneBuffer record_;
-  GramSolver gram_solver_;
+  std::optional<GramSolver> gram_solver_;
+  std::optional<WideSolver> wide_solver_;
   std::optional<LaneSandwich> sandwich_;
   std::optional<SummarySolver> summary_solver_;
 };
@@ -156,8 +169,9 @@ Index max_lane_rows(const Dataset& data, const Options& options) {
   const bool is_plain =
       !options.is_iterative() && !options.rcond && options.cov.lags <= LaneSandwich::max_lags;
   if (!is_plain || data.x.cols == 0 || data.y.cols == 0) return 0;
-  if (!gram_may_run(data, options) && !rotations_may_run(data, options)) return 0;
-  return max_values / (data.x.cols + targets_per_lane(data, options));
+  const Index most = max_values / (data.x.cols + targets_per_lane(data, options));
+  const bool any_may_run = gram_may_run(data, options) || rotations_may_run(data, options);
+  return any_may_run ? most : std::min(most, max_wide_rows(data, options));
 }
 
 void fit_in_lanes(const Members& members, Rows list, const Options& options, Fits& fits) {

@@ -165,19 +165,13 @@ Lanes GramSolver::factorize() {
   const Index columns = tile_.columns;
   Lanes rank = Lanes::zero();
   for (Index j = 0; j < features_; ++j) {
-    Lanes *const products = &gram_[j * columns], *const row = factor_.row(j);
+    Lanes* const products = &gram_[j * columns];
     const double factor = options_.penalty_factor != nullptr ? options_.penalty_factor[j] : 1;
     penalties_[j] = Lanes::all(options_.l2 * factor);
     if (options_.standardize) penalties_[j] = penalties_[j] * (products[j] / total_weight_);
     const Lanes squares = columns_.squares[j] = products[j] += penalties_[j], live = is_positive(squares);
-    // Row j of the Gram becomes that of D U, which the later rows need.
-    for (Index i = 0; i < j; ++i) {
-      const Lanes multiple = factor_.row(i)[j], *const above = &gram_[i * columns];
-      for (Index k = j; k < columns; ++k) products[k] = subtract_product(multiple, above[k], products[k]);
-    }
-    const Lanes pivot = row[j] = products[j],
-                inverse = columns_.inverse_pivots[j] = live & (Lanes::all(1) / pivot);
-    for (Index k = j + 1; k < columns; ++k) row[k] = products[k] * inverse;
+    columns_.inverse_pivots[j] = factor_.eliminate(j, gram_.data(), columns, live);
+    const Lanes pivot = factor_.row(j)[j];
     trusted_ =
         trusted_ & ((is_safe(squares) & (squares * Lanes::all(1 / square(two_pass_condition)) < pivot)) |
                     confirm_zero(j, squares));
@@ -191,9 +185,7 @@ Lanes GramSolver::refine(Index target, Lanes mask, Lanes* coef, Lanes& rss) {
       lane_residuals(tile_, features_ + target, coef, gradient_.data(), scratch_.data());
   for (Index j = 0; j < features_; ++j)
     step_[j] = gradient_[j] = subtract_product(penalties_[j], coef[j], gradient_[j]);
-  factor_.solve_transposed(step_.data());
-  for (Index j = 0; j < features_; ++j) step_[j] = step_[j] * columns_.inverse_pivots[j];
-  factor_.solve(step_.data());
+  factor_.solve_product(step_.data(), columns_.inverse_pivots);
   Lanes left = squares.residual;
   for (Index j = 0; j < features_; ++j) {
     const Lanes next = coef[j] + step_[j];

@@ -9,7 +9,8 @@ namespace fastls {
 
 History::History(const RollingPlan& plan)
     : plan_(plan),
-      span_(plan.window.length > 0 ? plan.window.length / plan.step - 1 : (plan.lengths[0] - 1) / plan.step) {
+      span_(plan.window.length > 0 ? plan.window.length / plan.step - 1 : (plan.lengths[0] - 1) / plan.step),
+      block_(plan.window.length > 0 ? span_ : Index(std::ceil(std::sqrt(double(span_))))) {
   if (span_ == 0) return;
   Index total = 0;
   for (const Index rows : plan.lengths) {
@@ -21,10 +22,17 @@ History::History(const RollingPlan& plan)
   if (plan.window.length > 0 && span_ > 1) suffixes_ = Matrix(plan.summary_size(), total);
   summarise_segments();
   if (span_ == 1) return;
-  const Segments blocks(counts_, span_);
-  const double flops = 8.0 * total * plan.summary_size() * (plan.data.x.cols + 16);
-  parallel_for(ceil_div(blocks.count(), lane_count), flops,
-               [&](Index batch) { accumulate(blocks.batch<lane_count>(batch).data()); });
+  if (suffixes_.cols > 0) scan(suffixes_, counts_, block_, 1, true);
+  scan(prefixes_, counts_, block_, 1, false);
+  if (plan.window.length > 0) return;
+  Indices whole_blocks;
+  for (Index i = 0; i < length(counts_) && counts_[i] >= 2 * block_; ++i)
+    whole_blocks.push_back(counts_[i] / block_);
+  scan(prefixes_, whole_blocks, block_, block_, false);
+}
+
+double History::decay_over(Index segments) const {
+  return std::exp2(-double(segments * plan_.step) / plan_.window.halflife);
 }
 
 void History::summarise_segments() {
@@ -42,56 +50,57 @@ void History::summarise_segments() {
         const LaneSummary summary{storage.data(), features, tile.columns};
         summary.clear();
         for (Index i = 0; i < tile.rows; ++i) {
-          if (plan_.decay < 1) summary.decay(plan_.decay);
+          if (plan_.decay < 1) summary.decay(Lanes::all(plan_.decay));
           summary.add(tile.row(i), tile.weights[i], &storage[size]);
         }
         scatter(prefixes_, places, summary);
       });
 }
 
-void History::accumulate(const Segment* blocks) {
+void History::scan(View out, const Indices& counts, Index together, Index gap, bool backward) const {
   const Index features = plan_.data.x.cols, columns = features + plan_.data.y.cols,
               size = plan_.summary_size();
-  const LaneBuffer storage(2 * size + columns);
-  const LaneSummary sum{storage.data(), features, columns}, next{&storage[size], features, columns};
-  const double decay = std::exp2(-double(plan_.step) / plan_.window.halflife);
-  Index longest = 0;
-  for (int lane = 0; lane < lane_count; ++lane) longest = std::max(longest, blocks[lane].count);
-  const auto scan = [&](View out, bool backward) {
+  const Segments runs(counts, together);
+  const double flops = 8.0 * runs.count() * together * size * (features + 16);
+  parallel_for(ceil_div(runs.count(), lane_count), flops, [&](Index batch) {
+    const auto chosen = runs.batch<lane_count>(batch);
+    const LaneBuffer storage(2 * size + columns);
+    const LaneSummary sum{storage.data(), features, columns}, next{&storage[size], features, columns};
     sum.clear();
-    for (Index i = 0; i < longest; ++i) {
+    for (Index i = 0;
+         std::any_of(chosen.begin(), chosen.end(), [i](const Segment& run) { return i < run.count; }); ++i) {
       check_interrupt();
       Index places[lane_count];
       for (int lane = 0; lane < lane_count; ++lane) {
-        const Segment& block = blocks[lane];
-        places[lane] = i < block.count ? firsts_[block.series] + block.level * span_ +
-                                             (backward ? block.count - 1 - i : i)
-                                       : -1;
+        const Segment& run = chosen[lane];
+        const Index item = run.level * together + (backward ? run.count - 1 - i : i);
+        places[lane] = i < run.count ? firsts_[run.series] + (item + 1) * gap - 1 : -1;
       }
       gather(prefixes_, places, next);
-      if (decay < 1) sum.decay(decay);
+      if (plan_.decay < 1) sum.decay(Lanes::all(decay_over(gap)));
       sum.merge(next, &storage[2 * size]);
       scatter(out, places, sum);
     }
-  };
-  if (suffixes_.cols > 0) scan(suffixes_, true);
-  scan(prefixes_, false);
+  });
 }
 
 void History::recall(const Segment* segments, const LaneSummary& out, const LaneSummary& spare,
                      Lanes* scratch) const {
-  Index lasts[lane_count], firsts[lane_count];
-  bool straddles = false;
+  // The block of the last segment holds the later ones. Those of earlier blocks are stored at `rests`.
+  const bool expands = plan_.window.length == 0;
+  Index lasts[lane_count], rests[lane_count];
+  double decays[lane_count];
   for (int lane = 0; lane < lane_count; ++lane) {
-    const Segment& segment = segments[lane];
-    const Index first = segment.level - span_;
-    lasts[lane] = span_ > 0 && segment.level > 0 ? firsts_[segment.series] + segment.level - 1 : -1;
-    firsts[lane] = lasts[lane] >= 0 && first > 0 && first % span_ != 0 ? firsts_[segment.series] + first : -1;
-    straddles |= firsts[lane] >= 0;
+    const Index level = segments[lane].level, inside = span_ > 0 ? level % block_ : 0;
+    const Index start = span_ > 0 && level > 0 ? firsts_[segments[lane].series] : -1;
+    lasts[lane] = start >= 0 ? start + level - 1 : -1;
+    rests[lane] = inside > 0 && level > block_ ? start + (expands ? level - inside - 1 : level - span_) : -1;
+    decays[lane] = plan_.decay < 1 ? decay_over(inside) : 1;
   }
-  gather(prefixes_, lasts, out);
-  if (!straddles) return;
-  gather(suffixes_, firsts, spare);
+  if (*std::max_element(rests, rests + lane_count) < 0) return gather(prefixes_, lasts, out);
+  // The older takes in the newer: a faded column needs its pivot in place, or its products underflow.
+  gather(expands ? prefixes_ : suffixes_, rests, out), gather(prefixes_, lasts, spare);
+  if (plan_.decay < 1) out.decay(Lanes::load(decays));
   out.merge(spare, scratch);
 }
 

@@ -22,16 +22,20 @@ class History {
 
  private:
   void summarise_segments();
-  void accumulate(const Segment* blocks);
+  /// Takes every gap-th of the prefixes, `counts` of them in each series, and stores their running merges,
+  /// which start anew after each `together`.
+  void scan(View out, const Indices& counts, Index together, Index gap, bool backward) const;
+  double decay_over(Index segments) const;
   /// Between a lane's summary and a stored one. Where a lane's place is negative it is empty.
   void gather(View stored, const Index* places, const LaneSummary& out) const;
   void scatter(View stored, const Index* places, const LaneSummary& summary) const;
 
   const RollingPlan& plan_;
-  Index span_;
+  Index span_, block_;
   /// For each series: its segments but for the last, and the place of the first of them.
   Indices counts_, firsts_;
-  /// A column for each: the merge of its block of `span` segments up to it, and from it on.
+  /// A column for each: the merge of its block of segments up to it, and from it on. Without a window,
+  /// the last of a block holds all the earlier blocks too.
   Matrix prefixes_, suffixes_;
 };
 

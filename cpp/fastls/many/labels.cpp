@@ -211,6 +211,16 @@ Indices encode(const LabelBytes& keys, Index* codes) {
   return rows;
 }
 
+void spread(const Index* run_codes, const Index* starts, Index runs, Index rows, Index* codes) {
+  parallel_ranges(rows, rows_per_task, flops_per_label * rows, [=](Index first, Index count) {
+    Index run = std::upper_bound(starts, starts + runs, first) - starts - 1;
+    for (Index row = first, end = first + count; row < end; ++run) {
+      for (const Index stop = run + 1 < runs ? std::min(starts[run + 1], end) : end; row < stop; ++row)
+        codes[row] = run_codes[run];
+    }
+  });
+}
+
 void recode(Index* codes, Index count, const Index* replacements) {
   parallel_ranges(count, 64 * 1024, flops_per_label * count, [=](Index first, Index size) {
     for (Index i = first; i < first + size; ++i) codes[i] = replacements[codes[i]];

@@ -19,6 +19,9 @@ Indices find_runs(const LabelBytes& keys, Index most);
 /// Numbers the keys in no fixed order, and returns a row of each.
 Indices encode(const LabelBytes& keys, Index* codes);
 
+/// Gives each of `rows` the code of its run.
+void spread(const Index* run_codes, const Index* starts, Index runs, Index rows, Index* codes);
+
 /// codes[i] <- replacements[codes[i]].
 void recode(Index* codes, Index count, const Index* replacements);
 

@@ -32,7 +32,32 @@ struct LaneFactor {
       x[j] = rest;
     }
   }
+  /// x <- (U' D U)^-1 x.
+  void solve_product(Lanes* x, const Lanes* inverse_pivots) const {
+    solve_transposed(x);
+    for (Index j = 0; j < features; ++j) x[j] = x[j] * inverse_pivots[j];
+    solve(x);
+  }
+
+  /// Sets row j from that of a Gram, whose rows are `step` apart, and become those of D U in their turn.
+  /// Returns the pivot's inverse, or 0 outside the mask `live`.
+  Lanes eliminate(Index j, Lanes* gram, Index step, Lanes live) const {
+    Lanes *const products = gram + j * step, *const u = row(j);
+    for (Index i = 0; i < j; ++i) {
+      const Lanes multiple = row(i)[j], *const above = gram + i * step;
+      for (Index k = j; k < columns; ++k) products[k] = subtract_product(multiple, above[k], products[k]);
+    }
+    const Lanes inverse = live & (Lanes::all(1) / (u[j] = products[j]));
+    for (Index k = j + 1; k < columns; ++k) u[k] = products[k] * inverse;
+    return inverse;
+  }
 };
+
+inline Lanes lane_dot(const Lanes* a, const Lanes* b, Index count) {
+  Lanes sum = Lanes::zero();
+  for (Index i = 0; i < count; ++i) sum = multiply_add(a[i], b[i], sum);
+  return sum;
+}
 
 /// What is known of a factor's features. One that is dead is all zeros: it is left out, and has 0 here.
 struct LaneColumns {

@@ -12,12 +12,6 @@ constexpr double clear_gap = 1e3;
 // Limits on what magnifies rounding: cancellation, and the ratio of norms among columns in one relation.
 constexpr double max_shrinkage = 16, max_norm_ratio = 100;
 
-Lanes dot_of(const Lanes* a, const Lanes* b, Index count) {
-  Lanes sum = Lanes::zero();
-  for (Index i = 0; i < count; ++i) sum = multiply_add(a[i], b[i], sum);
-  return sum;
-}
-
 }  // namespace
 
 Lanes LaneNullSpace::note_column(Index j, Lanes column_squares, Lanes bound, double precision,
@@ -62,19 +56,19 @@ Lanes LaneNullSpace::find_basis(const LaneTriangle& deflated, Lanes condition) c
     }
     accurate = unless(all_noise, accurate) & project(vector, j, j + 1);
     project(vector, j, 0);
-    inverse_lengths()[j] = dependent()[j] & (Lanes::all(1) / dot_of(vector, vector, j + 1));
+    inverse_lengths()[j] = dependent()[j] & (Lanes::all(1) / lane_dot(vector, vector, j + 1));
   }
   return accurate;
 }
 
 Lanes LaneNullSpace::project(Lanes* x, Index end, Index size) const {
-  const Lanes before = dot_of(x, x, size);
+  const Lanes before = lane_dot(x, x, size);
   for (Index j = 0; j < end; ++j) {
     if (!dependent()[j].any()) continue;
-    const Lanes *const vector = null_vector(j), multiple = dot_of(vector, x, j + 1) * inverse_lengths()[j];
+    const Lanes *const vector = null_vector(j), multiple = lane_dot(vector, x, j + 1) * inverse_lengths()[j];
     for (Index i = 0; i <= j; ++i) x[i] = subtract_product(multiple, vector[i], x[i]);
   }
-  return is_zero(before) | (before < Lanes::all(square(max_shrinkage)) * dot_of(x, x, size));
+  return is_zero(before) | (before < Lanes::all(square(max_shrinkage)) * lane_dot(x, x, size));
 }
 
 Lanes LaneNullSpace::shorten(Lanes* coef) const {

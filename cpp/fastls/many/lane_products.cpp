@@ -68,6 +68,13 @@ void product_block(const Lanes* rows, Index row_step, Index depth, const Lanes* 
   }
 }
 
+template <class Body>
+void for_each_panel(Index rows, const Body& body) {
+  Index i = 0;
+  for (; i + panel <= rows; i += panel) body(i, std::integral_constant<int, panel>{});
+  for (; i < rows; ++i) body(i, std::integral_constant<int, 1>{});
+}
+
 /// out = in - X coef and gradient = X'out, over Count features. `in` has the step `in_step`.
 template <int Count>
 LaneSquares residual_pass(const Lanes* values, Index rows, Index step, const Lanes* in, Index in_step,
@@ -102,18 +109,26 @@ void lane_gram(const Lanes* values, Index rows, Index features, Index columns, L
   }
 }
 
+void lane_row_products(const LaneTile& tile, Lanes* out) {
+  const Index step = tile.columns;
+  for_each_panel(tile.rows, [&](Index i, auto height) {
+    for (Index k = i; k < tile.rows; k += across) {
+      with_constant<across>(tile.rows - k, [&](auto count) {
+        product_block<height, count>(tile.row(i), step, tile.features, tile.row(k), step, out + i * step + k);
+      });
+    }
+  });
+}
+
 void lane_whiten(const LaneTile& tile, const Lanes* upper, Index step, Lanes* out) {
-  const auto rows_from = [&](Index i, auto height) {
+  for_each_panel(tile.rows, [&](Index i, auto height) {
     for (Index j = 0; j < tile.features; j += across) {
       with_constant<across>(tile.features - j, [&](auto count) {
         product_block<height, count>(tile.row(i), tile.columns, j + count, upper + j * step, step,
                                      out + i * step + j);
       });
     }
-  };
-  Index i = 0;
-  for (; i + panel <= tile.rows; i += panel) rows_from(i, std::integral_constant<int, panel>{});
-  for (; i < tile.rows; ++i) rows_from(i, std::integral_constant<int, 1>{});
+  });
 }
 
 LaneSquares lane_residuals(const LaneTile& tile, Index column, const Lanes* coef, Lanes* gradient,

@@ -12,6 +12,9 @@ inline constexpr Index gram_overhang = 5;
 /// `values` are laid out as a tile's.
 void lane_gram(const Lanes* values, Index rows, Index features, Index columns, Lanes* gram);
 
+/// out[i * tile.columns + k] = the product of the features of rows i and k, for each k from i on.
+void lane_row_products(const LaneTile& tile, Lanes* out);
+
 /// out = X U, for a column-major upper triangle U with zeros below. U's columns and out's rows are `step`
 /// apart.
 void lane_whiten(const LaneTile& tile, const Lanes* upper, Index step, Lanes* out);

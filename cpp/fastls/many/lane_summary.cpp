@@ -138,10 +138,8 @@ void LaneSummary::reflect_together(const LaneSummary& kept, const LaneSummary& s
   }
 }
 
-void LaneSummary::decay(double factor) const {
-  const auto shrink = [factor](Lanes& sum) {
-    sum = unless(sum < Lanes::all(negligible), sum * Lanes::all(factor));
-  };
+void LaneSummary::decay(Lanes factor) const {
+  const auto shrink = [factor](Lanes& sum) { sum = unless(sum < Lanes::all(negligible), sum * factor); };
   const LaneTriangle centred = triangle();
   shrink(total_weight());
   for (Index j = 0; j < features; ++j) shrink(centred.row(j)[j]);

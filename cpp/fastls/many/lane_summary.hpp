@@ -48,7 +48,7 @@ struct LaneSummary {
   /// `merge`'s rotations, but lose digits of light rows. `scratch` has room for three rows and two values.
   void reflect_together(const LaneSummary& kept, const LaneSummary& spent, Lanes* scratch) const;
   /// Multiplies the weights of all the rows.
-  void decay(double factor) const;
+  void decay(Lanes factor) const;
 };
 
 }  // namespace fastls

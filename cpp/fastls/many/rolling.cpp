@@ -50,7 +50,7 @@ class SegmentSolver {
       if (size_ > 1000) check_interrupt();
       const Index end = std::min(first + rows_per_store, tile_.rows);
       for (Index i = first; i < end; ++i) {
-        if (plan_.decay < 1) prefix.decay(plan_.decay);
+        if (plan_.decay < 1) prefix.decay(Lanes::all(plan_.decay));
         prefix.add(tile_.row(i), tile_.weights[i], scratch_.data());
         if (reflecting) merged.reflect_together(prefix, suffix(i), scratch_.data());
         if (sliding && !reflecting) suffix(i).merge(prefix, scratch_.data());

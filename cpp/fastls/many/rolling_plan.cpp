@@ -26,13 +26,15 @@ double scale_of(const Column& column, Index rows) {
   return scale_for_size(sizes[count / 2]);
 }
 
-Index step_for(Index window, Index features, Index summary_size) {
+Index step_for(Index window, Index rows, Index features, Index summary_size) {
   // A segment keeps a summary for each row, best in the second-level cache. Where it is shorter than the
   // window, one summary for each segment is stored, and those should stay below the results' size.
-  constexpr Index cached_values = 128 * 1024, longest = 256;
-  if (window == 0) return std::max(longest, features);
+  constexpr Index cached_values = 128 * 1024, longest = 256, shortest = 32;
+  // Few rows are cut finer, to fill the lanes of several threads.
+  const Index even_share = std::min(rows / (16 * lane_count), longest);
+  if (window == 0) return std::max({even_share, features, shortest});
   const Index most =
-      std::max({std::min(cached_values / (lane_count * summary_size), longest), features / 2, Index{32}});
+      std::max({std::min(cached_values / (lane_count * summary_size), even_share), features / 2, shortest});
   return window / ceil_div(window, most);
 }
 
@@ -48,7 +50,7 @@ RollingPlan::RollingPlan(const Members& members, const Window& request, Index fi
   }
   for (const Rows& rows : series) lengths.push_back(rows.count);
   if (window.length >= lengths[0]) window.length = 0;
-  step = std::min(step_for(window.length, data.x.cols, summary_size()), lengths[0]);
+  step = std::min(step_for(window.length, data.rows.count, data.x.cols, summary_size()), lengths[0]);
 
   coordinates = summary_coordinates(data, targets);
   for (Index j = 0; j < data.x.cols + targets; ++j) {

@@ -11,6 +11,7 @@ set(sources
   lane_null_space.cpp
   lane_products.cpp
   lane_results.cpp
+  lane_sandwich.cpp
   lane_summary.cpp
   lane_tile.cpp
   partition.cpp
@@ -20,5 +21,6 @@ set(sources
   rolling_plan.cpp
   shared_design.cpp
   summary_solver.cpp
+  wide_solver.cpp
 )
 set(bindings many.cpp many_labels.cpp)

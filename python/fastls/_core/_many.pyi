@@ -21,6 +21,9 @@ def encode_text(data: NDArray[np.uint8], offsets: _Codes, /) -> tuple[_Codes, _C
 def encode_objects(labels: NDArray[np.object_], /) -> tuple[_Codes, _Codes]:
     """The same, by Python's hash and equality."""
 
+def spread_codes(codes: _Codes, starts: _Codes, rows: int, /) -> _Codes:
+    """Give each row the code of its run."""
+
 def recode_labels(codes: _Codes, replacements: _Codes, /) -> None:
     """In place."""
 
@@ -56,6 +59,7 @@ def predict_members(
     coef: Floats,
     intercept: Floats,
     targets: int,
+    as_squares: bool,
     out: Floats,
     /,
 ) -> None:

@@ -1,4 +1,4 @@
-#include "fastls/inference/lane_sandwich.hpp"
+#include "fastls/many/lane_sandwich.hpp"
 
 #include "fastls/inference/clusters.hpp"
 #include "fastls/inference/corrections.hpp"
@@ -89,8 +89,8 @@ Index LaneSandwich::sum_windows() {
 
 Index LaneSandwich::sum_clusters(const LaneSources& sources, Lanes& cluster_counts) {
   // Clusters are numbered as they appear, so a sum lies no later than the rows that are added to it.
-  const auto add_up = [&](const Clusters& clusters, const auto& entry) {
-    for (Index i = 0; i < length(clusters.codes); ++i) {
+  const auto add_up = [&](const Clusters& clusters, int lane, const auto& entry) {
+    for (Index i = 0; i < sources.places[lane].rows.count; ++i) {
       if (clusters.codes[i] == i) continue;
       for (Index j = 0; j < size_; ++j) {
         auto& score = entry(row(i) + j);
@@ -108,14 +108,14 @@ Index LaneSandwich::sum_clusters(const LaneSources& sources, Lanes& cluster_coun
   };
   if (!tile_.has_weights && std::all_of(sources.places, sources.places + lane_count, has_same_rows)) {
     const Clusters clusters = clusters_of(0);
-    add_up(clusters, [](Lanes* value) -> Lanes& { return *value; });
+    add_up(clusters, 0, [](Lanes* value) -> Lanes& { return *value; });
     cluster_counts = Lanes::all(double(clusters.count));
     return clusters.count;
   }
   double counts[lane_count];
   for (int lane = 0; lane < lane_count; ++lane) {
     const Clusters clusters = clusters_of(lane);
-    add_up(clusters, [lane](Lanes* value) -> double& { return scalars(value)[lane]; });
+    add_up(clusters, lane, [lane](Lanes* value) -> double& { return scalars(value)[lane]; });
     counts[lane] = double(clusters.count);
   }
   cluster_counts = Lanes::load(counts);
