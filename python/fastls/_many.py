@@ -58,7 +58,7 @@ def finish(fields: dict[str, Any]) -> None:
     fields["converged"] = np.logical_not(fields["status"])
     for value in fields.values():
         if isinstance(value, np.ndarray):
-            value.setflags(False)  # Not writeable. A keyword would take longer.
+            value.setflags(write=False)
 
 
 def _warn(fields: dict[str, Any], options: dict[str, Any]) -> None:
