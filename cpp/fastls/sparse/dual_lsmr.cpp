@@ -130,7 +130,7 @@ bool search(const GroupedLines& columns, const Equations& equations, const LsmrL
       DualTrack& track = tracks[t];
       if (track.converged) return;
       track.finish_step(squares[t], fitted.column(t), step == 0);
-      track.judge(limits, false);
+      track.judge(limits);
       track.converged ? track.give_answer() : track.start_step();
       steps[t] = step;
     });

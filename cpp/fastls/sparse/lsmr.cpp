@@ -29,8 +29,12 @@ class Search {
 
   /// Fills in the result for the targets from `first` on.
   void run(const LsmrLimits& limits, LsmrResult& result, Index first) {
-    constexpr double least_damping = 1e-4;
-    const bool well_damped = is_damped() && design_.damping[0] > least_damping;
+    // Damping bounds what can hide. As that is seldom there, it may cost two or three digits.
+    constexpr double leniency = 16;
+    double least_damping = is_damped() ? infinity : 0;
+    for (Index j = 0; j < p_ && is_damped(); ++j) {
+      if (design_.columns[j] > 0) least_damping = std::min(least_damping, design_.damping[j]);
+    }
     PerVector keep = for_all_vectors(1);
     bidiagonalise(keep);
     for (Track& track : tracks_) track.recurrence = {track.alpha, track.beta};
@@ -43,7 +47,7 @@ class Search {
       for (Index t = 0; t < count_; ++t) {
         Track& track = tracks_[t];
         if (track.converged) continue;
-        track.judge(limits, well_damped, result.full_rank ? result.condition : infinity);
+        track.judge(limits, result.full_rank ? result.condition : track.recurrence.matrix_norm / (leniency * least_damping));
         result.residual_norms[first + t] = track.recurrence.residual_norm;
         result.gradient_norms[first + t] = std::abs(track.recurrence.zeta_bar);
         result.steps[first + t] = step, result.converged[first + t] = track.converged;

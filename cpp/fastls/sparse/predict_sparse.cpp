@@ -43,8 +43,7 @@ class Reader {
   Array<T> buffer_ = Array<T>(1);
 };
 
-/// Calls `body(first_line, block)` on the lines of a compressed layout, a few at a time. A block's first
-/// start is not 0. Returns false if they are malformed.
+/// Calls `body(first_line, lines, starts, entries)` on the lines of a compressed layout, a few at a time. Returns false if they are malformed.
 template <class Body>
 bool for_each_block(const SparseArrays& x, Index first, Index end, const Body& body) {
   Reader<Index> outer(x.outer);
@@ -133,17 +132,22 @@ bool predict_by_rows(const SparseArrays& x, View coef, const double* intercept, 
 /// Adds the part from `begin` to `end` of the columns or, for coordinates, of the entries.
 bool scatter(const SparseArrays& x, Index begin, Index end, View coef, double* out) {
   const Index targets = coef.rows;
-  const auto add = [=](Position row, Index col, double value) FASTLS_INLINE_LAMBDA {
-    targets == 1 ? void(out[row] += value * coef.data[col])
-                 : add_multiple(out + row * targets, value, coef.column(col), targets);
+  // `col_of(k)` gives an entry's column.
+  const auto add = [=](const Position* rows, const double* values, Index count, const auto& col_of) {
+    for (Index k = 0; k < count && targets != 1; ++k)
+      add_multiple(out + rows[k] * targets, values[k], coef.column(col_of(k)), targets);
+    for (Index first = 0; first < count && targets == 1; first += line_doubles) {
+      fetch(rows + first + 2 * block_entries), fetch(values + first + block_entries);
+      for (Index k = first; k < std::min(first + line_doubles, count); ++k) out[rows[k]] += values[k] * coef.data[col_of(k)];
+    }
   };
   if (x.layout == Layout::by_columns) {
     return for_each_block(x, begin, end,
                           [&](Index first, Index cols, const Index* starts, SparseColumn entries) {
-                            for (Index j = 0, k = 0; j < cols; ++j) {
-                              for (const Index last = starts[j + 1] - starts[0]; k < last; ++k)
-                                add(entries.rows[k], first + j, entries.values[k]);
-                            }
+                            for (Index j = 0; j < cols; ++j) {
+ const Index k = starts[j] - starts[0];
+ add(entries.rows + k, entries.values + k, starts[j + 1] - starts[j], [col = first + j](Index) { return col; });
+ }
                           });
   }
   Reader<Position> rows(x.outer), cols(x.positions);
@@ -152,8 +156,7 @@ bool scatter(const SparseArrays& x, Index begin, Index end, View coef, double* o
     const Index count = std::min(block_entries, end - begin);
     const Position *row = rows.read_below(x.rows, begin, count), *col = cols.read_below(x.cols, begin, count);
     if (row == nullptr || col == nullptr) return false;
-    const double* value = values.read(begin, count);
-    for (Index k = 0; k < count; ++k) add(row[k], col[k], value[k]);
+    add(row, values.read(begin, count), count, [col](Index k) { return fetch(col + k + block_entries), col[k]; });
   }
   return true;
 }

@@ -92,21 +92,18 @@ struct Track {
   double excess = infinity, earlier_excess = infinity;  // The least error so far, over its tolerance.
   bool converged = false;
 
-  /// `whole_condition` is that of all of B, or infinity if small singular values have not been ruled out.
-  void judge(const LsmrLimits& limits, bool damped, double whole_condition = infinity) {
-    // A well-conditioned problem is accurate sooner. But a small singular value can hide behind the
-    // test on B, unless damping keeps them all large.
+  /// No singular value that the search has missed may make B's condition more than `hidden_condition`.
+  void judge(const LsmrLimits& limits, double hidden_condition = infinity) {
+    // A well-conditioned problem is accurate sooner. But a small singular value can hide behind the test on B.
     constexpr double wanted_error = 1e-10;
-    const auto eased = [&](double most, double amplification) {
-      return std::max(limits.tolerance, limits.may_ease ? std::min(most, wanted_error / amplification) : 0);
-    };
-    const double coefficient_error =
-        recurrence.matrix_error() * recurrence.target_error() * std::max(square(whole_condition), 2.0);
+    const double target_tolerance =
+        std::max(limits.tolerance, limits.may_ease ? wanted_error / std::max(condition, 3.0) : 0);
+    const double coefficient_error = recurrence.matrix_error() * recurrence.target_error() *
+                                     std::max({square(hidden_condition), square(condition), 2.0});
     excess = recurrence.is_exact() || recurrence.residual_norm <= limits.enough_residual
                  ? 0
-                 : std::min({excess, recurrence.target_error() / eased(3e-11, condition),
-                             coefficient_error / wanted_error,
-                             recurrence.matrix_error() / eased(damped ? 1e-11 : 0, square(condition))});
+                 : std::min({excess, recurrence.target_error() / target_tolerance, coefficient_error / wanted_error,
+                             recurrence.matrix_error() / limits.tolerance});
     converged = excess <= 1;
   }
 

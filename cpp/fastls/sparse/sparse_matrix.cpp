@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "fastls/core/lanes.hpp"
 #include "fastls/core/status.hpp"
 
 namespace fastls {
@@ -114,57 +115,70 @@ bool group_coordinates(const SparseArrays& arrays, Compressed& matrix) {
   return true;
 }
 
-/// keys[r] becomes the position of the r-th entry in order, times 2^32, plus its place in the line.
-void sort_line(SparseColumn line, Array<std::uint64_t>& keys) {
-  keys.resize(line.count);
-  const auto key = [&](Index k) { return std::uint64_t(line.rows[k]) << 32 | std::uint64_t(k); };
-  // Counting the smaller keys has no branches to mispredict.
-  constexpr Index max_counted = 64;
+/// Sorts by position, and keeps the order of equal ones.
+void sort_line(SparseColumn line, Position* positions, double* values) {
+  // Counting the smaller positions is vectorised, and has no branches to mispredict.
+  constexpr Position together = 16, max_counted = 64 * Lanes::width;
   if (line.count > max_counted) {
-    for (Index k = 0; k < line.count; ++k) keys[k] = key(k);
-    return std::sort(keys.begin(), keys.end());
+    Array<std::uint64_t> keys(line.count);
+    for (Index k = 0; k < line.count; ++k) keys[k] = std::uint64_t(line.rows[k]) << 32 | std::uint64_t(k);
+    std::sort(keys.begin(), keys.end());
+    for (Index k = 0; k < line.count; ++k)
+      positions[k] = Position(keys[k] >> 32), values[k] = line.values[std::uint32_t(keys[k])];
+    return;
   }
-  std::uint64_t unsorted[max_counted];
-  for (Index k = 0; k < line.count; ++k) unsorted[k] = key(k);
-  for (Index k = 0; k < line.count; ++k) {
-    Index rank = 0;
-    for (Index other = 0; other < line.count; ++other) rank += unsorted[other] < unsorted[k];
-    keys[rank] = unsorted[k];
+  
+  const auto count = Position(line.count);
+  for (Position first = 0; first < count; first += together) {
+    Position own[together], ranks[together] = {};
+    for (Position k = 0; k < together; ++k) own[k] = first + k < count ? line.rows[first + k] : 0;
+    for (Position other = 0; other < count; ++other) {
+       for (Position k = 0; k < together; ++k) ranks[k] += line.rows[other] < own[k] + (other < first + k);
+    }
+    for (Position k = 0; k < std::min(together, count - first); ++k)
+      positions[ranks[k]] = own[k], values[ranks[k]] = line.values[first + k];
   }
+}
+
+/// Adds up the duplicates of a sorted line, and returns its new length.
+Index merge_duplicates(Position* positions, double* values, Index count, bool logical) {
+  Index kept = 0;
+  for (Index k = 0; k < count; ++k) {
+    if (kept > 0 && positions[kept - 1] == positions[k]) {
+      values[kept - 1] = logical ? std::max(values[kept - 1], values[k]) : values[kept - 1] + values[k];
+    } else {
+      positions[kept] = positions[k], values[kept++] = values[k];
+    }
+  }
+  return kept;
 }
 
 /// A copy with each line sorted, and its duplicates added up.
 Compressed put_in_order(const Compressed& matrix, bool logical) {
-  Indices lengths(matrix.lines);
-  for (Index i = 0; i < matrix.lines; ++i) lengths[i] = matrix.line(i).count;
-  const Compressed result = Compressed::with_lengths(lengths, matrix.width);
-  LineRuns(matrix).for_each([&](Index, Index first, Index end) {
-    Array<std::uint64_t> keys;
+  const Compressed result = Compressed::with_room(matrix.lines, matrix.width, matrix.entries());
+  const LineRuns runs(matrix);
+  Indices ends(runs.count());
+  runs.for_each([&](Index run, Index first, Index end) {
+    Index place = matrix.starts[first];
     for (Index i = first; i < end; ++i) {
       const SparseColumn line = matrix.line(i);
-      sort_line(line, keys);
-      Position* positions = result.positions + result.starts[i];
-      double* values = result.values + result.starts[i];
-      Index count = 0;
-      for (const std::uint64_t key : keys) {
-        const auto position = Position(key >> 32);
-        const double value = line.values[std::uint32_t(key)];
-        if (count > 0 && positions[count - 1] == position) {
-          values[count - 1] = logical ? std::max(values[count - 1], value) : values[count - 1] + value;
-        } else {
-          positions[count] = position, values[count++] = value;
-        }
-      }
-      lengths[i] = count;
+      sort_line(line, result.positions + place, result.values + place);
+      result.starts[i] = place;
+      place += merge_duplicates(result.positions + place, result.values + place, line.count, logical);
     }
+    ends[run] = place;
   });
-  for (Index i = 0; i < matrix.lines; ++i) {
-    const Index from = matrix.starts[i], to = result.starts[i];
-    result.starts[i + 1] = to + lengths[i];
-    if (to == from) continue;
-    std::copy_n(result.positions + from, lengths[i], result.positions + to);
-    std::copy_n(result.values + from, lengths[i], result.values + to);
+  Index place = 0;
+  for (Index run = 0; run < runs.count(); ++run) {
+    const Index from = matrix.starts[runs.start(run)], gap = from - place;
+    if (gap > 0) {
+      std::copy(result.positions + from, result.positions + ends[run], result.positions + place);
+      std::copy(result.values + from, result.values + ends[run], result.values + place);
+      for (Index i = runs.start(run); i < runs.start(run + 1); ++i) result.starts[i] -= gap;
+    }
+    place = ends[run] - gap;
   }
+  result.starts[matrix.lines] = place;
   return result;
 }
 
