@@ -98,6 +98,8 @@ bool refine(const Coordinates& coordinates, const ResidualPass& find_residuals,
       finished &= settled;
       if (t < dependents) {
         verified &= squares + penalised <= noise / 4;
+        // More steps could not take away what is left.
+        if (squares > noise + std::max(4 * contraction, 1e-6) * residuals.squares[t]) return false;
       } else {
         estimates.squares[t - dependents] = squares;
       }

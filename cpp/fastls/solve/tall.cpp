@@ -14,9 +14,11 @@ namespace fastls {
 namespace {
 
 /// Whether a sample of a large design's rows shows that its Gram would be made in vain.
-bool sample_rules_out_gram(const Dataset& data) {
-  const Index predictors = data.x.cols + data.intercept, count = 4 * predictors;
-  if (predictors < 32 || data.rows.count < 32 * count || data.drop_missing) return false;
+bool sample_rules_out_gram(const Dataset& data, const Options& options) {
+  const Index predictors = data.x.cols + data.intercept, count = std::max<Index>(4 * predictors, 32);
+  constexpr Index min_entries = 1 << 16;
+  if (data.rows.count * predictors < min_entries || data.rows.count < 32 * count || data.drop_missing)
+    return false;
   Indices rows(count);
   // Unevenly spaced, so as not to fall in step with a period in the data.
   for (Index i = 0; i < count; ++i) rows[i] = data.rows[data.rows.count / count * i + i * i % 31];
@@ -28,7 +30,15 @@ bool sample_rules_out_gram(const Dataset& data) {
   const ColumnSizes sizes = column_sizes(packer.coordinates, squares, gram.lower.data, {});
   // A rare dummy is 0 throughout the sample, which says nothing.
   const Index unseen = std::count(squares.begin(), squares.end(), 0.0);
-  return gram_basis(std::move(gram), sizes, max_refined(predictors) + unseen).lower.data == nullptr;
+  Basis basis = gram_basis(std::move(gram), sizes, max_refined(predictors) + unseen);
+  if (basis.lower.data == nullptr) return true;
+  // Only the triangle tells a dependent column from one that is nearly so.
+  if (basis.dependents() > unseen) {
+    basis = triangle_basis(packer.coordinates, triangle_of(packer), sizes);
+  } else {
+    basis.measure(packer.coordinates, sizes);
+  }
+  return basis.extremes.condition() > 4 * gram_condition_limit(options);
 }
 
 class TallSolver {
@@ -264,7 +274,7 @@ Solution solve_tall(const Dataset& data, const Census& census, const Options& op
                          : penalty                    ? 0
                                                       : data.x.cols + data.intercept;
   const bool gram_may_do = options.method == Method::automatic && census.present >= min_rows &&
-                           (penalty ? !options.rcond : !sample_rules_out_gram(data));
+                           (penalty ? !options.rcond : !sample_rules_out_gram(data, options));
   if (gram_may_do || options.method == Method::cholesky) {
     if (std::optional<Solution> solution = solver.by_gram()) return std::move(*solution);
     if (options.method == Method::cholesky) return Solution::failed(Status::singular);
