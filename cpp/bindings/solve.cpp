@@ -27,13 +27,34 @@ std::optional<Dataset> try_dataset(const std::optional<Table>& features, py::han
   return Dataset{*features, *targets, {0, features->rows}, {}};
 }
 
-py::object solve_plain(py::handle x, py::handle y, py::handle weights, bool intercept, py::handle l2) {
+/// A Python float or integer as it is, and NaN for anything else.
+double plain_number(py::handle value) {
+  if (PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
+  int overflow = !PyLong_CheckExact(value.ptr());
+  const long whole = overflow ? 0 : PyLong_AsLongAndOverflow(value.ptr(), &overflow);
+  return overflow ? not_a_number : double(whole);
+}
+
+py::object solve_plain(py::handle x, py::handle y, py::handle weights, bool intercept, py::handle l1,
+                       py::handle l2, py::handle bounds) {
   std::optional<Dataset> data = try_dataset(try_table(x), y);
-  if (!data || !PyFloat_Check(l2.ptr())) return py::none();
+  if (!data) return py::none();
   data->intercept = intercept;
   Options options;
-  options.l2 = PyFloat_AS_DOUBLE(l2.ptr());
-  if (!(options.l2 >= 0 && options.l2 < infinity)) return py::none();
+  options.l1 = plain_number(l1), options.l2 = plain_number(l2);
+  if (!(options.l1 >= 0 && options.l2 >= 0 && options.l1 + options.l2 < infinity)) return py::none();
+  Vector lower, upper;
+  if (!bounds.is_none()) {
+    if (!PyTuple_CheckExact(bounds.ptr()) || PyTuple_GET_SIZE(bounds.ptr()) != 2) return py::none();
+    const auto end = [&](int i, double absent) {
+      const py::handle value = PyTuple_GET_ITEM(bounds.ptr(), i);
+      return value.is_none() ? absent : plain_number(value);
+    };
+    const double low = end(0, -infinity), high = end(1, infinity);
+    if (!(low <= high && low < infinity && high > -infinity) || data->x.cols == 0) return py::none();
+    lower.assign(data->x.cols, low), upper.assign(data->x.cols, high);
+    options.lower = lower.data(), options.upper = upper.data();
+  }
   if (!weights.is_none()) {
     const std::optional<Table> column = try_table(weights);
     if (!column || !is_flat(weights) || column->rows != data->x.rows) return py::none();

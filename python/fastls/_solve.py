@@ -22,7 +22,6 @@ from ._sparse_arrays import is_sparse
 # Defaults are recognised by identity, which is quick and safe whatever was passed.
 _AUTO: Method = "auto"
 _RAISE: Literal["raise"] = "raise"
-_ZERO = 0.0
 
 
 def solve(
@@ -32,8 +31,8 @@ def solve(
     method: Method = _AUTO,
     intercept: bool = False,
     weights: ArrayLike | None = None,
-    l1: float = _ZERO,
-    l2: float = _ZERO,
+    l1: float = 0.0,
+    l2: float = 0.0,
     penalty_factor: ArrayLike | None = None,
     standardize: bool = False,
     bounds: Bounds | None = None,
@@ -111,17 +110,17 @@ def solve(
         # A small fit takes less time than checking its arguments would.
         if (
             method is _AUTO
-            and l1 is _ZERO
             and missing is _RAISE
             and penalty_factor is init is None
             and rcond is tol is max_iter is None
-            and bounds is None
             and by is None
             and cov is None
             and standardize is False
             and (intercept is False or intercept is True)
-            and (fields := _core.solve_plain(X, y, weights, intercept, l2))
+            and (fields := _core.solve_plain(X, y, weights, intercept, l1, l2, bounds))
         ):
+            if "optimality" in fields:
+                report_convergence(fields, {"method": method})
             return Fit._of(fields)
     except _core.BadValue as bad:
         raise as_problem(X, y, weights, intercept, missing).explain(bad) from None

@@ -13,7 +13,7 @@ def solve(
     /,
 ) -> dict[str, Any]: ...
 def solve_plain(
-    x: object, y: object, weights: object, intercept: bool, l2: object, /
+    x: object, y: object, weights: object, intercept: bool, l1: object, l2: object, bounds: object, /
 ) -> dict[str, Any] | None:
     """None unless the arguments need no conversion, and there are rows to fit."""
 
