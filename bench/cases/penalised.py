@@ -13,7 +13,7 @@ from bench.case import BEST, Call, Case, Contestant, Problem
 # A lasso peer gets the loosest of these tolerances at which its duality gap is within MAX_GAP of |y|^2.
 TOLERANCES = [10.0**-power for power in range(4, 13)]
 MAX_GAP = 2e-5
-POINTS, L1_RATIO = 100, 0.5
+POINTS = 100
 
 
 def worst_gap(X: np.ndarray, y: np.ndarray, l1: np.ndarray, coef: np.ndarray, l1_ratio: float = 1) -> float:
@@ -27,44 +27,53 @@ def worst_gap(X: np.ndarray, y: np.ndarray, l1: np.ndarray, coef: np.ndarray, l1
     return float(np.abs(gaps).max() / (y @ y))
 
 
-def lasso(rng: np.random.Generator, n: int, p: int, *, rho: float, nonzero: int, share: float = 0) -> Problem:
+def lasso(
+    rng: np.random.Generator,
+    n: int,
+    p: int,
+    *,
+    rho: float,
+    nonzero: float,
+    share: float = 0,
+    l1_ratio: float = 1,
+) -> Problem:
     """At `share` of the largest useful penalty, or else along the default grid."""
     X = designs.correlated(rng, n, p, rho)
     X -= X.mean(axis=0)
     X /= X.std(axis=0)
-    y = designs.noisy(rng, X[:, rng.permutation(p)[:nonzero]] @ rng.standard_normal(nonzero), 1 / 3)
+    used = rng.permutation(p)[: int(min(nonzero, p))]
+    y = designs.noisy(rng, X[:, used] @ rng.standard_normal(len(used)), 1 / 3)
     y -= y.mean()
     shares = np.array([share]) if share else np.geomspace(1, 1e-2 if n < p else 1e-3, POINTS)
     l1 = 2 * np.abs(y @ X).max() * shares
     flops = n * p**2 if n > p and not share else 0
-    return Problem((X, y, l1), partial(worst_gap, X, y, l1), MAX_GAP, flops, X.nbytes)
+    return Problem((X, y, l1), partial(worst_gap, X, y, l1, l1_ratio=l1_ratio), MAX_GAP, flops, X.nbytes)
 
 
-def tightened(peer: Callable[..., Call]) -> Contestant:
+def tightened(peer: Callable[..., Call], **settings: float) -> Contestant:
+    l1_ratio = settings.get("l1_ratio", 1)
+
     def contestant(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
         warnings.filterwarnings("ignore", module="sklearn|celer|skglm")
         for tol in TOLERANCES:
-            call = peer(X, y, l1 / (2 * len(y)), tol)
-            if worst_gap(X, y, l1, call()) <= MAX_GAP:
+            call = peer(X, y, l1 / (2 * len(y) * l1_ratio), tol, **settings)
+            if worst_gap(X, y, l1, call(), l1_ratio) <= MAX_GAP:
                 break
         return call
 
     return contestant
 
 
-def sklearn_lasso(X: np.ndarray, y: np.ndarray, alphas: np.ndarray, tol: float) -> Call:
-    from sklearn.linear_model import Lasso, lasso_path
+def sklearn_lasso(
+    X: np.ndarray, y: np.ndarray, alphas: np.ndarray, tol: float, l1_ratio: float = 1, gram: bool = True
+) -> Call:
+    from sklearn.linear_model import ElasticNet, enet_path
 
+    settings = {"l1_ratio": l1_ratio, "tol": tol, "max_iter": 100_000}
     if len(alphas) > 1:
-        return lambda: lasso_path(X, y, alphas=alphas, tol=tol, max_iter=100_000)[1].T
-    model = Lasso(
-        alphas[0],
-        fit_intercept=False,
-        tol=tol,
-        max_iter=100_000,
-        copy_X=False,
-        precompute=len(y) > X.shape[1],
-    )
+        return lambda: enet_path(X, y, alphas=alphas, **settings)[1].T
+    precompute = gram and len(y) > X.shape[1]
+    model = ElasticNet(alphas[0], fit_intercept=False, copy_X=False, precompute=precompute, **settings)
     return lambda: model.fit(X, y).coef_
 
 
@@ -93,32 +102,13 @@ def adelie_lasso(X: np.ndarray, y: np.ndarray, alphas: np.ndarray, tol: float) -
     return lambda: grpnet(X, glm.gaussian(y), lmda_path=alphas, tol=tol**2, **settings).betas.toarray()
 
 
-def solve(X: np.ndarray, y: np.ndarray, l1: np.ndarray, method: str = "auto") -> Call:
-    return lambda: fastls.solve(X, y, l1=l1[0], method=method).coef
+def solve(X: np.ndarray, y: np.ndarray, l1: np.ndarray, method: str = "auto", l1_ratio: float = 1) -> Call:
+    size, ridge = l1[0], l1[0] * (1 - l1_ratio) / (2 * l1_ratio)
+    return lambda: fastls.solve(X, y, l1=size, l2=ridge, method=method).coef
 
 
-def path(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
-    return lambda: fastls.path(X, y).coef
-
-
-def elastic_net(rng: np.random.Generator, n: int, p: int) -> Problem:
-    """A path whose answer comes to use nearly every column."""
-    X, y, l1 = lasso(rng, n, p, rho=0.6, nonzero=p).data
-    return Problem((X, y, l1), partial(worst_gap, X, y, l1, l1_ratio=L1_RATIO), MAX_GAP, n * p**2, X.nbytes)
-
-
-def net_path(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
-    return lambda: fastls.path(X, y, l1_ratio=L1_RATIO).coef
-
-
-def sklearn_net_path(X: np.ndarray, y: np.ndarray, l1: np.ndarray) -> Call:
-    from sklearn.linear_model import enet_path
-
-    def at(tol: float) -> Call:
-        alphas = l1 / (2 * len(y) * L1_RATIO)
-        return lambda: enet_path(X, y, l1_ratio=L1_RATIO, alphas=alphas, tol=tol, max_iter=100_000)[1].T
-
-    return next(call for call in map(at, TOLERANCES) if worst_gap(X, y, l1, call(), L1_RATIO) <= MAX_GAP)
+def path(X: np.ndarray, y: np.ndarray, l1: np.ndarray, l1_ratio: float = 1) -> Call:
+    return lambda: fastls.path(X, y, l1_ratio=l1_ratio).coef
 
 
 def raw(rng: np.random.Generator, n: int, p: int) -> tuple[np.ndarray, np.ndarray]:
@@ -153,37 +143,52 @@ LASSO = {name: tightened(peer) for name, peer in PEERS.items()}
 BY_GRAM = {name: LASSO[name] for name in ("scikit-learn", "adelie")}
 BY_WORKING_SET = {name: LASSO[name] for name in ("celer", "skglm", "adelie")}
 FOR_WIDE_PATH = {name: LASSO[name] for name in ("celer", "adelie")}
+BY_SWEEPS = {"scikit-learn": tightened(sklearn_lasso, gram=False), "adelie": LASSO["adelie"]}
+NNLS = {"SciPy nnls": scipy_nnls}
 TALL, BROAD, WIDE = (100_000, 200), (1_500, 5_000), (500, 20_000)
 tall = partial(lasso, rho=0.6, nonzero=30)
 broad = partial(lasso, rho=0, nonzero=100)
 wide = partial(lasso, rho=0.6, nonzero=50)
 small = partial(lasso, rho=0.6, nonzero=5)
+full = partial(lasso, rho=0, nonzero=np.inf)
+admm = partial(solve, method="admm")
+
+
+def net(
+    name: str,
+    shape: tuple[int, int],
+    build: Callable[..., Problem],
+    ours: Contestant,
+    l1_ratio: float,
+    target: float = 2,
+) -> Case:
+    peers = {"scikit-learn": tightened(sklearn_lasso, l1_ratio=l1_ratio)}
+    return Case(
+        name,
+        shape,
+        partial(build, l1_ratio=l1_ratio),
+        partial(ours, l1_ratio=l1_ratio),
+        peers,
+        {BEST: target},
+    )
+
 
 CASES = [
     Case("lasso-small", (442, 10), partial(small, share=0.01), solve, LASSO, {BEST: 2}),
     Case("lasso-tall", TALL, partial(tall, share=0.01), solve, BY_GRAM, {BEST: 2}),
+    Case("lasso-tall-strong", TALL, partial(tall, rho=0, share=0.1), solve, BY_SWEEPS, {BEST: 2}),
+    Case("lasso-tall-dense", (10_000, 2_000), partial(full, share=0.01), solve, BY_SWEEPS, {BEST: 2}),
     Case("lasso-sparse", BROAD, partial(broad, share=0.1), solve, LASSO, {BEST: 2}),
     Case("lasso-dense", BROAD, partial(broad, share=0.01), solve, BY_WORKING_SET, {BEST: 2}),
     Case("lasso-wide", WIDE, partial(wide, share=0.01), solve, BY_WORKING_SET, {BEST: 3}, charted=True),
-    Case(
-        "lasso-wide-admm",
-        WIDE,
-        partial(wide, share=0.01),
-        partial(solve, method="admm"),
-        BY_WORKING_SET,
-        {BEST: 1},
-    ),
+    Case("lasso-wide-admm", WIDE, partial(wide, share=0.01), admm, BY_WORKING_SET, {BEST: 1}),
+    net("elastic-net-wide", (500, 5_000), partial(full, share=0.05), solve, 0.1),
+    net("elastic-net-wide-admm", (500, 5_000), partial(full, share=0.05), admm, 0.1, target=1),
     Case("path-small", (442, 10), small, path, LASSO, {BEST: 2}),
     Case("path-tall", TALL, tall, path, BY_GRAM, {BEST: 2}),
     Case("path-wide", WIDE, wide, path, FOR_WIDE_PATH, {BEST: 4}, charted=True),
     Case("path-correlated", (5_000, 500), partial(lasso, rho=0.99, nonzero=50), path, BY_GRAM, {BEST: 4}),
-    Case(
-        "path-elastic-net",
-        (3_000, 1_000),
-        elastic_net,
-        net_path,
-        {"scikit-learn": sklearn_net_path},
-        {BEST: 2},
-    ),
-    Case("non-negative", (100_000, 100), non_negative, bounded, {"SciPy nnls": scipy_nnls}, {BEST: 10}),
+    net("path-elastic-net", (3_000, 1_000), partial(full, rho=0.6), path, 0.5),
+    Case("non-negative", (100_000, 100), non_negative, bounded, NNLS, {BEST: 10}),
+    Case("non-negative-small", (50, 10), non_negative, bounded, NNLS, {BEST: 2}),
 ]
