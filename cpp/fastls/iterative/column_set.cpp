@@ -1,7 +1,6 @@
 #include "fastls/iterative/column_set.hpp"
 
 #include "fastls/core/parallel.hpp"
-#include "fastls/iterative/held_columns.hpp"
 
 namespace fastls {
 namespace {
@@ -96,7 +95,13 @@ void ColumnSet::choose(const Array<const Sparse*>& used, Objective::Level level)
   if (is_nearly_all(support_ + std::min(length(candidates), room)))
     room = design_.features, candidates = unwanted(false);
   const bool all_free = level.threshold == 0 && objective_.options.lower == nullptr;
-  const Index spare = all_free ? length(candidates) : std::min(length(candidates), room);
+  Index spare = all_free ? length(candidates) : std::min(length(candidates), room);
+  if (single_ && !all_free && room < design_.features) {
+    // Few violators show that the answer is near, and will not draw in many of those that are close.
+    const auto violates = [&](Index j) { return promise_[j] > 0; };
+    spare =
+        std::min<Index>(spare, min_spare + 2 * std::count_if(candidates.begin(), candidates.end(), violates));
+  }
   std::nth_element(candidates.begin(), candidates.begin() + spare, candidates.end(), [&](Index a, Index b) {
     return promise_[a] != promise_[b] ? promise_[a] > promise_[b] : a < b;
   });
@@ -124,25 +129,23 @@ void ColumnSet::admit(const Indices& wanted, Index capacity) {
   for (Index i = 0; i < problem_->size(); ++i) place_[problem_->columns[i]] = i;
 }
 
+bool ColumnSet::has_ridges(Subset set, Objective::Level level, double least) const {
+  Index weak = 0;
+  for (Index i = 0; i < set.count; ++i) weak += objective_.penalty(set[i], level).ridge < least;
+  return 8 * weak < set.count;
+}
+
 bool ColumnSet::outgrows_gram(const Indices& wanted, bool all_free, Objective::Level level) const {
-  constexpr Index min_limit = 256, sparse_limit = 512, ridged_limit = 192, min_by_passes = 1000;
+  constexpr Index min_limit = 256, sparse_limit = 512, ridged_limit = 192;
   const Index support = all_free ? length(wanted) : support_;
   if (design_.sweeps) return support > sparse_limit;
   if (support > std::max(2 * design_.rows, min_limit)) return true;
-  if (support <= ridged_limit) return false;
-  // A ridge keeps the dual well conditioned. With a strong one, a few passes beat forming any Gram.
-  const Index size = length(wanted);
   // Along a path the factor of a Gram is cheap to keep up, and the ridge will weaken.
-  const bool past_rows = 2 * (single_ ? std::min(size, 3 * support) : support) > 3 * design_.rows;
-  const bool by_passes = single_ && objective_.options.method != Method::admm &&
-                         size >= std::max(design_.rows / 2, min_by_passes) &&
-                         size <= HeldColumns::max_packed(design_);
-  if (!past_rows && !by_passes) return false;
-  constexpr double some_ridge = 0.01, strong_ridge = 0.2;
-  const auto is_weak = [&](Index j) {
-    return objective_.penalty(j, level).ridge < (past_rows ? some_ridge : strong_ridge);
-  };
-  return 8 * std::count_if(wanted.begin(), wanted.end(), is_weak) < size;
+  const Index expected = single_ ? std::min(length(wanted), 3 * support) : support;
+  // A ridge keeps the dual well conditioned.
+  constexpr double some_ridge = 0.01;
+  return support > ridged_limit && 2 * expected > 3 * design_.rows &&
+         has_ridges(subset_of(wanted), level, some_ridge);
 }
 
 }  // namespace fastls

@@ -30,6 +30,8 @@ class ColumnSet {
   /// The columns outside that could violate if their products were off by `drift`. Stops past `limit`.
   Indices doubtful(Objective::Level level, const double* products, double drift, Index limit) const;
 
+  /// Whether nearly all these columns have a ridge of at least `least`.
+  bool has_ridges(Subset set, Objective::Level level, double least) const;
   /// How many columns were in use at the last choice.
   Index support() const { return support_; }
   /// A set that is nearly all in use shows a dense answer.

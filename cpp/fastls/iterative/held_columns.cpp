@@ -6,12 +6,9 @@
 
 namespace fastls {
 
-Index HeldColumns::max_packed(const Design& design) {
-  return Index(std::max(design.entries / 4, negligible_entries) / double(design.rows));
-}
-
 void HeldColumns::update(const Indices& replaced) {
-  const Index size = length(columns_), rows = design_.rows, limit = max_packed(design_);
+  const Index size = length(columns_), rows = design_.rows;
+  const auto limit = Index(std::max(design_.entries / 4, negligible_entries) / double(rows));
   if (size > limit) {
     storage_ = {}, held_ = 0;
     return;

@@ -11,8 +11,6 @@ class HeldColumns {
   /// Keeps references to its arguments.
   HeldColumns(const Design& design, const Indices& columns) : design_(design), columns_(columns) {}
 
-  static Index max_packed(const Design& design);
-
   /// Follows a change of the columns: in the `replaced` places, and by more at the end.
   void update(const Indices& replaced);
   bool is_packed() const { return held_ == length(columns_); }

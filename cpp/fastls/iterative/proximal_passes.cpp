@@ -21,8 +21,7 @@ constexpr double dual_steps = 100;
 /// How many steps take as long as the Gram and the factor of a support.
 double steps_per_gram(const Design& design, Index support) {
   const double order = double(std::min(support, design.rows));
-  return square(order) * double(design.rows + support) / (step_flops * design.entries) +
-         (support > design.rows ? dual_steps : 0);
+  return square(order) * double(design.rows + support) / (step_flops * design.entries);
 }
 
 class ProximalSteps {
@@ -42,9 +41,10 @@ class ProximalSteps {
     while (!tally.spent()) {
       const double reached = step();
       tally.record(reached);
+
       if (reached <= goal) return true;
       records_.push_back(records_.empty() ? reached : std::min(reached, records_.back()));
-      if (!(steps_left() < steps_per_gram(objective_.design, support_) + trial_steps)) break;
+      if (is_too_slow()) break;
     }
     return false;
   }
@@ -104,12 +104,15 @@ class ProximalSteps {
     return found;
   }
 
-  /// At the rate of the later steps so far.
-  double steps_left() const {
+  /// Goes by the rate of the later steps so far. Even slow steps pay for a while, as they narrow the support.
+  bool is_too_slow() const {
+    const Design& design = objective_.design;
     const Index count = length(records_), span = 3 * count / 4;
-    if (count < trial_steps) return 0;
+    const double budget = steps_per_gram(design, support_) + (support_ > design.rows ? dual_steps : 0);
+    if (double(count) < std::max<double>(trial_steps, (2 * support_ > design.rows ? budget / 3 : 0)))
+      return false;
     const double rate = std::log(records_[count - 1 - span] / records_.back()) / double(span);
-    return std::log(records_.back() / objective_.options.tol) / rate;
+    return !(std::log(records_.back() / objective_.options.tol) < rate * (budget + trial_steps));
   }
 
   const Objective& objective_;
@@ -123,10 +126,10 @@ class ProximalSteps {
 
 }  // namespace
 
-bool passes_pay(const Design& design, Index support, Index bound) {
-  const Index largest = std::min(bound, design.rows);
+bool passes_pay(const Design& design, Index support, Index bound, bool strong_ridge) {
+  const Index largest = strong_ridge ? bound : std::min(bound, design.rows);
   // The nearer a support comes to the rows, the worse it is conditioned.
-  const double steps = usual_steps * (1 + 2 * double(largest) / double(design.rows));
+  const double steps = usual_steps * (strong_ridge ? 1 : 1 + 2 * double(largest) / double(design.rows));
   return steps + fixed_flops / step_flops < steps_per_gram(design, largest) - steps_per_gram(design, support);
 }
 

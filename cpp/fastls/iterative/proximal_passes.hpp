@@ -7,7 +7,7 @@
 namespace fastls {
 
 /// Whether they should take less time than a Gram that grows from a `support` to at most `bound` columns.
-bool passes_pay(const Design& design, Index support, Index bound);
+bool passes_pay(const Design& design, Index support, Index bound, bool strong_ridge);
 
 /// Improves `u`, and keeps `checked` its evaluation. Returns its optimality, which is above the tolerance
 /// if the steps were too slow to pay.

@@ -132,7 +132,10 @@ class PathFollower {
   bool suits_passes(const Pending& point) const {
     const Index support = length(point.u.support);
 
-    return set_.is_crowded(support) && passes_pay(design_, support, support + point.outsiders);
+    constexpr double strong_ridge = 0.2;
+    return set_.is_crowded(support) &&
+           passes_pay(design_, support, support + point.outsiders,
+                      set_.has_ridges(subset_of(point.u.support), point.level, strong_ridge));
   }
 
   void run_in_windows() {
