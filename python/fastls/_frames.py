@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -161,20 +161,8 @@ def in_column_order(name: str, value: Any, names: Names | None) -> Any:
     return value.iloc[match(name, labels, names)]
 
 
-@cache
-def _can_refuse_copies() -> bool:
-    return int(require("pandas", "Reading a data frame").__version__.partition(".")[0]) >= 3
-
-
 def _as_one_array(frame: Any, rows: int, columns: int) -> Numbers | None:
     """Of a pandas frame of plain numbers, if it holds them in one array or is small."""
-    if columns > 1 and _can_refuse_copies():
-        try:
-            # Asking for the dtypes takes longer than a small fit.
-            array: Numbers = frame.__array__(copy=False)
-            return array if is_plain(array.dtype) else None
-        except ValueError:
-            pass
     dtypes = set(frame.dtypes.values)
     if not all(map(is_plain, dtypes)):
         return None

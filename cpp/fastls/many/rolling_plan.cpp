@@ -33,8 +33,10 @@ Index step_for(Index window, Index rows, Index features, Index summary_size) {
   // Few rows are cut finer, to fill the lanes of several threads.
   const Index even_share = std::min(rows / (16 * lane_count), longest);
   if (window == 0) return std::max({even_share, features, shortest});
+  // With many columns, this balances the lanes' summaries against the stored ones.
+  const Index balanced = std::min(features / 2, Index(std::sqrt(double(rows) / (2 * lane_count))));
   const Index most =
-      std::max({std::min(cached_values / (lane_count * summary_size), even_share), features / 2, shortest});
+      std::max({std::min(cached_values / (lane_count * summary_size), even_share), balanced, shortest});
   return window / ceil_div(window, most);
 }
 
