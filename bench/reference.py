@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 REFINEMENTS = 3
+RCOND = 1e-13
 
 
 def distance_to(reference: np.ndarray) -> Callable[[Any], float]:
@@ -30,7 +31,10 @@ def least_squares(X: np.ndarray, y: np.ndarray, l2: float = 0.0) -> np.ndarray:
 
     w = np.zeros((p, *y.shape[1:]))
     if n < p:
-        inverse = np.linalg.inv(X @ X.T + l2 * np.eye(n))
+        kernel = X @ X.T + l2 * np.eye(n)
+        if not l2 and not _is_well_conditioned(kernel):
+            return np.linalg.lstsq(X, y, RCOND)[0]  # The dual would be too large to refine.
+        inverse = np.linalg.inv(kernel)
         dual = np.zeros_like(y)
         for _ in range(REFINEMENTS):
             dual -= inverse @ (times(high, low, w, y) + l2 * dual)
@@ -51,12 +55,16 @@ def _split(a: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
     return high, a - high
 
 
+def _is_well_conditioned(gram: np.ndarray) -> bool:
+    smallest, largest = np.linalg.eigvalsh(gram)[[0, -1]]
+    return bool(smallest > 1e-11 * largest)
+
+
 def _inverse_root(X: np.ndarray, l2: float) -> np.ndarray:
     """S such that SS' is near the pseudo-inverse of X'X + l2 I."""
     gram = X.T @ X + l2 * np.eye(X.shape[1])
-    smallest, largest = np.linalg.eigvalsh(gram)[[0, -1]]
-    if smallest > 1e-11 * largest:
+    if _is_well_conditioned(gram):
         return np.linalg.inv(np.linalg.cholesky(gram)).T
     _, singular, vt = np.linalg.svd(np.linalg.qr(X, mode="r"))
-    kept = singular > 1e-13 * singular[0]
+    kept = singular > RCOND * singular[0]
     return vt[kept].T / np.sqrt(singular[kept] ** 2 + l2)

@@ -63,8 +63,21 @@ def single(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
 
 def ill_conditioned(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
     """Condition 1e9, rotated so that scaling the columns does not help."""
+    if n < p:
+        return np.ascontiguousarray(ill_conditioned(rng, p, n).T)
     rotation = np.linalg.qr(rng.standard_normal((p, p)))[0]
     return rng.standard_normal((n, p)) @ (np.geomspace(1, 1e-9, p)[:, None] * rotation)
+
+
+def low_rank(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
+    rank = (min(n, p) + 1) // 2
+    return rng.standard_normal((n, rank)) @ rng.standard_normal((rank, p))
+
+
+def centred(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
+    """When wide, its rows are dependent."""
+    X = designs.raw(rng, n, p)
+    return X - X.mean(axis=0)
 
 
 def with_dummies(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
@@ -100,6 +113,7 @@ def problem(
 by_column = partial(problem, design=fortran)
 deficient = partial(problem, design=with_dummies)
 triangle = partial(problem, by_qr=True)
+half_rank = partial(triangle, design=low_rank)
 ridge = partial(problem, l2=L2)
 # These two allow what a backward-stable solver loses on such data.
 float32 = partial(problem, design=single, tolerance=1e-2)
@@ -129,6 +143,11 @@ CASES = [
     Case("large", (20_000, 1_000), problem, solve, LAPACK, {"NumPy": 4, BEST: 3}, charted=True),
     Case("squarish", (3_000, 1_500), problem, solve, LAPACK, {"NumPy": 6, BEST: 2}),
     Case("wide", WIDE, problem, solve, LAPACK, {"NumPy": 10, BEST: 5}, charted=True),
+    Case("wide-centred", (400, 5_000), partial(problem, design=centred), solve, LAPACK, {BEST: 2}),
+    Case("wide-cond-1e9", (400, 5_000), cond_1e9, solve, LAPACK, {BEST: 2}),
+    Case("squarish-cond-1e9", (1_500, 600), cond_1e9, solve, LAPACK, {BEST: 2}),
+    Case("half-rank", (3_000, 500), half_rank, solve, LAPACK, {BEST: 2}),
+    Case("half-rank-lstsq", (3_000, 500), half_rank, drop_in, {"NumPy": numpy_lstsq}, {"NumPy": 2}),
     Case("many-targets", (10_000, 100, 1_000), problem, solve, LAPACK, {"NumPy": 4, BEST: 2}),
     Case("ridge-tall", TALL, ridge, solve_ridge, RIDGE, {BEST: 2}),
     Case("ridge-wide", WIDE, ridge, solve_ridge, RIDGE, {BEST: 2}),

@@ -47,7 +47,8 @@ class Search {
       for (Index t = 0; t < count_; ++t) {
         Track& track = tracks_[t];
         if (track.converged) continue;
-        track.judge(limits, result.full_rank ? result.condition : track.recurrence.matrix_norm / (leniency * least_damping));
+        track.judge(limits, result.full_rank ? result.condition
+                                             : track.recurrence.matrix_norm / (leniency * least_damping));
         result.residual_norms[first + t] = track.recurrence.residual_norm;
         result.gradient_norms[first + t] = std::abs(track.recurrence.zeta_bar);
         result.steps[first + t] = step, result.converged[first + t] = track.converged;

@@ -43,7 +43,8 @@ class Reader {
   Array<T> buffer_ = Array<T>(1);
 };
 
-/// Calls `body(first_line, lines, starts, entries)` on the lines of a compressed layout, a few at a time. Returns false if they are malformed.
+/// Calls `body(first_line, lines, starts, entries)` on the lines of a compressed layout, a few at a time.
+/// Returns false if they are malformed.
 template <class Body>
 bool for_each_block(const SparseArrays& x, Index first, Index end, const Body& body) {
   Reader<Index> outer(x.outer);
@@ -138,16 +139,18 @@ bool scatter(const SparseArrays& x, Index begin, Index end, View coef, double* o
       add_multiple(out + rows[k] * targets, values[k], coef.column(col_of(k)), targets);
     for (Index first = 0; first < count && targets == 1; first += line_doubles) {
       fetch(rows + first + 2 * block_entries), fetch(values + first + block_entries);
-      for (Index k = first; k < std::min(first + line_doubles, count); ++k) out[rows[k]] += values[k] * coef.data[col_of(k)];
+      for (Index k = first; k < std::min(first + line_doubles, count); ++k)
+        out[rows[k]] += values[k] * coef.data[col_of(k)];
     }
   };
   if (x.layout == Layout::by_columns) {
     return for_each_block(x, begin, end,
                           [&](Index first, Index cols, const Index* starts, SparseColumn entries) {
                             for (Index j = 0; j < cols; ++j) {
- const Index k = starts[j] - starts[0];
- add(entries.rows + k, entries.values + k, starts[j + 1] - starts[j], [col = first + j](Index) { return col; });
- }
+                              const Index k = starts[j] - starts[0];
+                              add(entries.rows + k, entries.values + k, starts[j + 1] - starts[j],
+                                  [col = first + j](Index) { return col; });
+                            }
                           });
   }
   Reader<Position> rows(x.outer), cols(x.positions);
@@ -156,7 +159,8 @@ bool scatter(const SparseArrays& x, Index begin, Index end, View coef, double* o
     const Index count = std::min(block_entries, end - begin);
     const Position *row = rows.read_below(x.rows, begin, count), *col = cols.read_below(x.cols, begin, count);
     if (row == nullptr || col == nullptr) return false;
-    add(row, values.read(begin, count), count, [col](Index k) { return fetch(col + k + block_entries), col[k]; });
+    add(row, values.read(begin, count), count,
+        [col](Index k) { return fetch(col + k + block_entries), col[k]; });
   }
   return true;
 }

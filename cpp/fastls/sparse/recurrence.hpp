@@ -94,7 +94,8 @@ struct Track {
 
   /// No singular value that the search has missed may make B's condition more than `hidden_condition`.
   void judge(const LsmrLimits& limits, double hidden_condition = infinity) {
-    // A well-conditioned problem is accurate sooner. But a small singular value can hide behind the test on B.
+    // A well-conditioned problem is accurate sooner. But a small singular value can hide behind the test on
+    // B.
     constexpr double wanted_error = 1e-10;
     const double target_tolerance =
         std::max(limits.tolerance, limits.may_ease ? wanted_error / std::max(condition, 3.0) : 0);
@@ -102,8 +103,8 @@ struct Track {
                                      std::max({square(hidden_condition), square(condition), 2.0});
     excess = recurrence.is_exact() || recurrence.residual_norm <= limits.enough_residual
                  ? 0
-                 : std::min({excess, recurrence.target_error() / target_tolerance, coefficient_error / wanted_error,
-                             recurrence.matrix_error() / limits.tolerance});
+                 : std::min({excess, recurrence.target_error() / target_tolerance,
+                             coefficient_error / wanted_error, recurrence.matrix_error() / limits.tolerance});
     converged = excess <= 1;
   }
 

@@ -127,13 +127,13 @@ void sort_line(SparseColumn line, Position* positions, double* values) {
       positions[k] = Position(keys[k] >> 32), values[k] = line.values[std::uint32_t(keys[k])];
     return;
   }
-  
+
   const auto count = Position(line.count);
   for (Position first = 0; first < count; first += together) {
     Position own[together], ranks[together] = {};
     for (Position k = 0; k < together; ++k) own[k] = first + k < count ? line.rows[first + k] : 0;
     for (Position other = 0; other < count; ++other) {
-       for (Position k = 0; k < together; ++k) ranks[k] += line.rows[other] < own[k] + (other < first + k);
+      for (Position k = 0; k < together; ++k) ranks[k] += line.rows[other] < own[k] + (other < first + k);
     }
     for (Position k = 0; k < std::min(together, count - first); ++k)
       positions[ranks[k]] = own[k], values[ranks[k]] = line.values[first + k];
