@@ -110,6 +110,7 @@ for data, shape in (diabetes, DIABETES), (tall, TALL):
     CASES.append(case(f"score-{data.__name__}", shape, partial(predict_problem, data, scored=True), scoring))
 for label, data, shape in (
     ("wide", tall, (500, 10_000)),
+    ("few-rows", tall, (20, 100_000)),
     ("squarish", tall, (1_000, 800)),
     ("sparse", sparse, (20_000, 500)),
 ):

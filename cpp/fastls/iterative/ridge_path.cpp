@@ -145,6 +145,23 @@ class RidgePath {
     return best;
   }
 
+  /// Few rows give threads little to share, so runs of a wide design's columns get a sum each.
+  Matrix fitted(View coefficients) const {
+    const Index features = design_.features,
+                runs = std::clamp<Index>(features / (16 * design_.rows + 512), 1, 32);
+    Array<Matrix> sums(runs);
+    parallel_for(runs, (16.0 + 2 * coefficients.cols) * design_.entries, [&](Index run) {
+      const Index first = features * run / runs, count = features * (run + 1) / runs - first;
+      sums[run] = Matrix::zeros(design_.rows, coefficients.cols);
+      design_.add_combinations({first, count}, coefficients.row_range(first, count), sums[run]);
+    });
+    for (Index run = 1; run < runs; ++run) {
+      for (Index c = 0; c < coefficients.cols; ++c)
+        add_multiple(sums[0].column(c), 1, sums[run].column(c), design_.rows);
+    }
+    return std::move(sums[0]);
+  }
+
   /// As Objective::evaluate, for dense coefficients of any targets. With a Gram, it leaves out the squares.
   Evaluation evaluate(const Array<RidgeFit>& batch, View coefficients) const {
     const Index features = design_.features, count = length(batch);
@@ -158,11 +175,10 @@ class RidgePath {
       });
       return result;
     }
-    const Matrix residuals = Matrix::zeros(design_.rows, count), targets(design_.rows, count);
+    const Matrix residuals = fitted(coefficients), targets(design_.rows, count);
     Indices columns;
     for (const RidgeFit& each : batch) columns.push_back(features + each.target);
     design_.load(subset_of(columns), 0, targets);
-    design_.add_combinations(design_.all(), coefficients, residuals);
     for (Index c = 0; c < count; ++c) {
       for (Index i = 0; i < design_.rows; ++i) residuals(i, c) = targets(i, c) - residuals(i, c);
       result.squares[c] = squared_norm(residuals.column(c), design_.rows);

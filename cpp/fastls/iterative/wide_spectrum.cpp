@@ -29,20 +29,18 @@ struct Kernel {
   explicit Kernel(const Objective& objective) : weights(objective.design.features) {
     const Design& design = objective.design;
     Vector roots;
+    roots.reserve(design.features);
     for (Index j = 0; j < design.features; ++j) {
       if (objective.root_ridge(j) > 0) roots.push_back(objective.root_ridge(j));
     }
     const auto typical = roots.begin() + std::min(design.nobs, length(roots)) / 2;
-    std::nth_element(roots.begin(), typical, roots.end());
+    if (!roots.empty()) std::partial_sort(roots.begin(), typical + 1, roots.end());
     unit_root = roots.empty() ? 1 : *typical;
     for (Index j = 0; j < design.features; ++j) {
       if (design.norm[j] == 0) continue;
-      const double ridge = square(objective.root_ridge(j) / unit_root);
-      if (ridge * max_light_weight >= 1) {
-        weights[j] = 1 / ridge;
-      } else {
-        heavy.push_back(j), heavy_ridges.push_back(ridge);
-      }
+      weights[j] = square(unit_root / objective.root_ridge(j));
+      if (weights[j] > max_light_weight)
+        heavy.push_back(j), heavy_ridges.push_back(1 / std::exchange(weights[j], 0));
     }
     matrix = Matrix::zeros(design.rows, design.rows);
     design.add_outer_products(design.all(), weights.data(), matrix);
