@@ -195,7 +195,7 @@ void load_transposing(const Table& table, Rows rows, View out, const Transform t
   Index i = 0, offsets[width];
   if (rows.list == nullptr) {
     FASTLS_UNROLL for (int r = 0; r < width; ++r) offsets[r] = r * row_stride;
-    constexpr Index cached_bytes = 256 * 1024;
+    constexpr Index cached_bytes = 48 * 1024;
     const Index ahead = table.rows * std::abs(row_stride) > cached_bytes ? rows_ahead * row_stride : 0;
     if (cols <= strip) {
       // With the one strip's constants kept in registers.
