@@ -55,7 +55,7 @@ def rolling(
     by : array_like of shape (n,), optional
         A label for each row. A window then counts its own group's rows. Results stay in input order.
     cov : "classical", optional
-        Fills ``fit.inference`` for every window.
+        Fills ``fit.inference`` for every window. The decay of `halflife` does not count as a precision.
 
     Returns
     -------

@@ -73,10 +73,8 @@ class Dictionary {
   /// Keys are looked up this many at a time, once their slots have been fetched.
   static constexpr Index batch = 64;
 
-  explicit Dictionary(Index rows) {
-    // Every thread may add a batch after it has seen room.
-    resize(rows <= rows_per_task ? batch : batch * thread_count());
-  }
+  /// Each of the tasks may add a batch after it has seen room, and there is as much again to spare.
+  explicit Dictionary(Index tasks) { resize(batch * tasks); }
 
   bool has_room() const { return count_.load(std::memory_order_relaxed) < room_; }
   /// While no thread looks anything up.
@@ -193,10 +191,10 @@ Indices find_runs(const LabelBytes& keys, Index most) {
 }
 
 Indices encode(const LabelBytes& keys, Index* codes) {
-  Dictionary dictionary(keys.count);
   const bool hash_is_key = keys.offsets == nullptr && keys.size <= 8;
   Indices cursors(ceil_div(keys.count, rows_per_task));
   for (Index task = 0; task < length(cursors); ++task) cursors[task] = task * rows_per_task;
+  Dictionary dictionary(length(cursors));
   for (;; dictionary.resize(2 * dictionary.count() + 1)) {
     parallel_for(length(cursors), flops_per_label * keys.count, [&](Index task) {
       const Index end = std::min((task + 1) * rows_per_task, keys.count);
