@@ -29,8 +29,9 @@ class Search {
 
   /// Fills in the result for the targets from `first` on.
   void run(const LsmrLimits& limits, LsmrResult& result, Index first) {
-    // Damping bounds what can hide. As that is seldom there, it may cost two or three digits.
-    constexpr double leniency = 16;
+    // Damping bounds what can hide. Unless columns are scaled, only those that nearly agree can, which is
+    // rare.
+    const double leniency = limits.may_ease ? 16 : 3;
     double least_damping = is_damped() ? infinity : 0;
     for (Index j = 0; j < p_ && is_damped(); ++j) {
       if (design_.columns[j] > 0) least_damping = std::min(least_damping, design_.damping[j]);
