@@ -57,6 +57,31 @@ def test_a_bad_chunk_raises_and_leaves_the_state_as_it_was(data, message):
     assert pickle.dumps(stream) == before
 
 
+@pytest.mark.parametrize("message", BAD_CHUNKS)
+def test_a_bad_chunk_among_short_ones_loses_none_of_them(data, message):
+    X, y = data
+    stream = fastls.Accumulator(intercept=True)
+    for first in range(0, 40, 2):
+        stream.update(X[first : first + 2], y[first : first + 2])
+    with pytest.raises(ValueError, match=message):
+        stream.update(*BAD_CHUNKS[message])
+    assert stream.nobs == 40
+    assert relative_error(stream.solve().coef, fastls.solve(X, y, intercept=True).coef) < 1e-12
+
+
+def test_short_chunks_keep_their_weights_and_their_precision(rng):
+    celsius = (20 + 5 * rng.standard_normal(300)).astype(np.float32)
+    X, y = np.column_stack([celsius, celsius * np.float32(1.8) + 32]), rng.standard_normal((300, 2))
+    weights = np.where(np.arange(300) % 3, rng.integers(3, size=300), 1)
+    stream = fastls.Accumulator(intercept=True)
+    for i in range(300):
+        row = X[i, None].astype(np.float32 if i == 200 else float)
+        stream.update(row, y[i, None], weights[i, None] if i % 3 else None)
+    found, expected = stream.solve(), fastls.solve(X, y, intercept=True, weights=weights)
+    assert np.all(found.rank == 1) and stream.nobs == np.count_nonzero(weights)
+    np.testing.assert_allclose(found.coef, expected.coef, rtol=1e-5)
+
+
 def test_a_bad_or_empty_first_chunk_does_not_fix_the_columns(data):
     stream = fastls.Accumulator().update([], [])
     with pytest.raises(ValueError, match="NaN"):

@@ -225,6 +225,13 @@ def test_bad_options_raise_before_any_chunk_is_computed(options, message):
         fastls.solve(X, np.ones(8), **options)
 
 
+@pytest.mark.parametrize("options", [{"count": 0}, {"l1": [1, -1]}, {"l1_ratio": 2}, {"progress": "yes"}])
+def test_a_bad_grid_raises_before_any_chunk_is_computed(options):
+    X = da.ones((8, 2)).map_blocks(lambda block: 1 / 0, meta=np.empty((0, 2)))
+    with pytest.raises((ValueError, TypeError), match=next(iter(options))):
+        fastls.path(X, np.ones(8), **options)
+
+
 @pytest.mark.parametrize("call", [lambda X, y: fastls.cv(X, y), lambda X, y: fastls.factor(X)])
 def test_calls_that_need_rows_in_memory_do_not_fetch_them(call):
     X = da.ones((8, 2)).map_blocks(lambda block: 1 / 0, meta=np.empty((0, 2)))

@@ -4,6 +4,7 @@
 #include "bindings/runtime.hpp"
 #include "fastls/stream/factored.hpp"
 #include "fastls/stream/pooled.hpp"
+#include "fastls/stream/waiting_rows.hpp"
 
 namespace fastls::bindings {
 namespace {
@@ -51,6 +52,27 @@ py::tuple summarise(py::handle x, py::handle y, py::handle weights) {
   py::list bands;
   for (const Piece& piece : pieces.bands) bands.append(to_python(piece));
   return py::make_tuple(bands, pieces.nobs);
+}
+
+/// `like` has X's number of columns, whether y is flat, and whether each of the two may be float32.
+Index append_rows(const py::array_t<double, py::array::f_style>& buffer, Index filled, const py::tuple& like,
+                  py::handle x, py::handle y, py::handle weights) {
+  const auto fits = [&](const std::optional<Table>& table, Index rows, Index cols, bool may_be_float32) {
+    return table && table->rows == rows && table->cols == cols &&
+           (table->dtype != Dtype::float32 || may_be_float32);
+  };
+  const auto is_flat = [](py::handle array) { return py::reinterpret_borrow<py::array>(array).ndim() == 1; };
+  const auto flag = [&](int i) { return like[i].ptr() == Py_True; };
+  const std::optional<Table> features = try_table(x), targets = try_table(y), factors = try_table(weights);
+  const Index rows = features ? features->rows : 0, cols = like[0].cast<Index>();
+  const View all{const_cast<double*>(buffer.data()), buffer.shape(0), buffer.shape(1), buffer.shape(0)};
+  // A chunk that would fill the buffer gains nothing by a copy.
+  if (rows == 0 || 2 * rows > all.rows || filled + rows + line_doubles > all.rows ||
+      !fits(features, rows, cols, flag(2)) || !fits(targets, rows, all.cols - cols - 1, flag(3)) ||
+      is_flat(y) != flag(1) || !(weights.is_none() || (fits(factors, rows, 1, true) && is_flat(weights))))
+    return 0;
+  const Dataset chunk{*features, *targets, {0, rows}, factors ? factors->column(0) : Column{}};
+  return copy_valid_rows(chunk, all.row_range(filled, rows)) ? rows : 0;
 }
 
 py::tuple merge_pieces(py::handle items, Index targets) {
@@ -112,6 +134,7 @@ class FactoredArrays {
 
 void bind_stream(py::module_& module) {
   module.def("summarise", summarise);
+  module.def("append_rows", append_rows);
   module.def("merge_pieces", merge_pieces);
   module.def("solve_summary", solve_summary);
   module.def("summary_path", summary_path);

@@ -16,6 +16,7 @@ from ._options import Bounds, as_options
 from ._pieces import Columns, Piece, Summary, check_width
 from ._problem import as_flag, as_problem, explain_bad_value
 from ._result import check_format
+from ._waiting_rows import WaitingRows, capacity
 
 
 class Accumulator:
@@ -45,6 +46,7 @@ class Accumulator:
     def __init__(self, intercept: bool = False) -> None:
         self._intercept = as_flag("intercept", intercept)
         self._summary: Summary | None = None
+        self._waiting: WaitingRows | None = None
         self._lock = threading.Lock()
 
     @property
@@ -54,7 +56,7 @@ class Accumulator:
     @property
     def nobs(self) -> int:
         """The rows taken so far, without those of weight 0."""
-        return 0 if self._summary is None else self._summary.nobs
+        return 0 if (summary := self._whole()) is None else summary.nobs
 
     def update(self, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """Take more rows, in place, and return the accumulator.
@@ -73,6 +75,11 @@ class Accumulator:
         ValueError, TypeError
             For NaN, infinity or other columns. The accumulator is then as it was.
         """
+        with self._lock:
+            if (waiting := self._waiting) is not None and (
+                waiting.take(X, y, weights) or (self._take_in_waiting() and waiting.take(X, y, weights))
+            ):
+                return self
         if is_dask(X):
             from ._dask_tree import accumulate
 
@@ -104,7 +111,13 @@ class Accumulator:
             bad.args = name, first_row + row, *rest
             error = explain_bad_value(bad, {"X": x, "y": problem.y}.get(name), "Remove such rows first.")
             raise (ValueError(f"{error} Rows are counted within {place}.") if place else error) from None
-        return self._add(columns, pieces, nobs)
+        self._add(columns, pieces, nobs)
+        if 0 < 2 * nobs <= capacity(columns) and type(X) is type(y) is np.ndarray:
+            with self._lock:
+                self._take_in_waiting()
+                if self._summary is not None and self._summary.nobs > nobs:
+                    self._waiting = WaitingRows(columns, X, y, self._summary.nobs)
+        return self
 
     def merge(self, other: "Accumulator") -> Self:
         """Take the rows of `other`, which does not change, in place, and return the accumulator."""
@@ -115,7 +128,7 @@ class Accumulator:
                 f"other has intercept={other._intercept}, but this accumulator has "
                 f"intercept={self._intercept}. Make them with the same."
             )
-        summary = other._summary
+        summary = other._whole()
         return self if summary is None else self._add(summary.columns, summary.pieces(), summary.nobs)
 
     def solve(
@@ -153,8 +166,23 @@ class Accumulator:
             self._summary = (self._summary or Summary(columns)).plus(columns, pieces, nobs)
         return self
 
+    def _take_in_waiting(self) -> bool:
+        """Needs the lock. Returns whether any row was waiting."""
+        summary, waiting = self._summary, self._waiting
+        if summary is None or waiting is None or waiting.count == 0:
+            return False
+        summary = summary.plus(summary.columns, *waiting.summarise())
+        self._summary, waiting.count = summary, 0
+        waiting.reserve(summary.nobs)
+        return True
+
+    def _whole(self) -> Summary | None:
+        with self._lock:
+            self._take_in_waiting()
+            return self._summary
+
     def _rows(self) -> Summary:
-        summary = self._summary
+        summary = self._whole()
         if summary is None or summary.nobs == 0:
             cause = "none has been given" if summary is None else "every row has weight 0"
             raise ValueError(f"There are no rows to fit: {cause}.")
@@ -176,7 +204,7 @@ class Accumulator:
         return f"Accumulator(intercept={self._intercept}, nobs={self.nobs}, columns={columns})"
 
     def __getstate__(self) -> dict[str, Any]:
-        summary = None if self._summary is None else self._summary.stored()
+        summary = None if (whole := self._whole()) is None else whole.stored()
         return {"format": self._format, "intercept": self._intercept, "summary": summary}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

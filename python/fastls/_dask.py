@@ -1,7 +1,7 @@
 """`solve` and `path` on Dask arrays and frames."""
 
 import math
-from functools import partial
+from functools import cache
 from typing import Any
 
 from . import _core
@@ -9,45 +9,43 @@ from ._accumulator import Accumulator, summary_options
 from ._dask_input import columns_of
 from ._fit import Fit
 from ._path_source import Source
+from ._pieces import Columns
 
 
 def solve_dask(
     X: Any, y: Any, weights: Any, intercept: Any, *, by: object, missing: object, cov: Any, **settings: Any
 ) -> Fit:
     """`settings` are the keywords of `as_options`."""
-    total = _accumulate(X, y, weights, intercept, by, missing, cov, settings)
-    return total._fit(cov, stacklevel=5, **settings)
+    _check(X, y, weights, by, missing, cov, settings)
+    return Accumulator(intercept).update(X, y, weights)._fit(cov, stacklevel=5, **settings)
 
 
 def dask_source(
     X: Any, y: Any, weights: Any, intercept: Any, missing: object, settings: dict[str, Any]
 ) -> Source:
-    """Summarise the chunks for `path`."""
+    """The chunks are summarised once `path` has checked its arguments, if Dask knows their columns."""
     if "folds" in settings:
         raise ValueError("cv does not take a Dask X. Use path, or pass X.compute() if it fits in memory.")
-    stream = _accumulate(X, y, weights, intercept, None, missing, None, settings)
-    summary = stream._rows()
-    columns = summary.columns
-    run = partial(_core.summary_path, summary.native(), stream.intercept)
-    return Source(summary.nobs, columns.features, columns.targets, columns.names, run)
+    stream = Accumulator(intercept)
+    summary = cache(lambda: stream.update(X, y, weights)._rows())
+    columns = _check(X, y, weights, None, missing, None, settings) or summary().columns
+
+    def run(request: dict[str, Any]) -> dict[str, Any]:
+        return _core.summary_path(summary().native(), stream.intercept, request)
+
+    return Source(0, columns.features, columns.targets, columns.names, run)
 
 
-def _accumulate(
-    X: Any,
-    y: Any,
-    weights: Any,
-    intercept: Any,
-    by: object,
-    missing: object,
-    cov: object,
-    settings: dict[str, Any],
-) -> Accumulator:
-    """Check all that can be checked before any chunk is computed."""
+def _check(
+    X: Any, y: Any, weights: Any, by: object, missing: object, cov: object, settings: dict[str, Any]
+) -> Columns | None:
+    """Check all that can be checked before any chunk is computed. Return the columns, if they are known."""
     _refuse_others(missing, by, settings)
     columns = columns_of(X, y, weights)
-    if not math.isnan(columns.features + columns.target_count):
-        summary_options(columns, cov, settings)
-    return Accumulator(intercept).update(X, y, weights)
+    if math.isnan(columns.features + columns.target_count):
+        return None
+    summary_options(columns, cov, settings)
+    return columns
 
 
 def _refuse_others(missing: object, by: object, settings: dict[str, Any]) -> None:

@@ -6,6 +6,11 @@ from .._arrays import Floats, Numbers, Table
 def summarise(x: Table, y: Table, weights: Numbers | None, /) -> tuple[list[tuple[float, Floats]], int]:
     """A piece for each band of weights, and the number of rows that count."""
 
+def append_rows(
+    buffer: Floats, filled: int, like: tuple[object, ...], x: object, y: object, weights: object, /
+) -> int:
+    """The rows taken: none unless they are plain arrays that are valid and fit."""
+
 def merge_pieces(pieces: Sequence[tuple[float, Floats]], targets: int, /) -> tuple[float, Floats]: ...
 def solve_summary(
     summary: tuple[Sequence[tuple[float, Floats]], int, int],
