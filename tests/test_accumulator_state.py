@@ -75,7 +75,7 @@ def test_short_chunks_keep_their_weights_and_their_precision(rng):
     weights = np.where(np.arange(300) % 3, rng.integers(3, size=300), 1)
     stream = fastls.Accumulator(intercept=True)
     for i in range(300):
-        row = X[i, None].astype(np.float32 if i == 200 else float)
+        row = X[i, None].astype(np.float32 if i == 198 else float)
         stream.update(row, y[i, None], weights[i, None] if i % 3 else None)
     found, expected = stream.solve(), fastls.solve(X, y, intercept=True, weights=weights)
     assert np.all(found.rank == 1) and stream.nobs == np.count_nonzero(weights)
