@@ -1,6 +1,8 @@
-// A column of the design is stored as `entries - offset * ones`, so that centring fills nothing.
+// A column of the design is `unit * entries - offset * ones`, so that centring fills nothing, and the entries
+// can be X's own.
 #include "fastls/sparse/sparse_design.hpp"
 
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
@@ -41,9 +43,10 @@ class SparseDesign : public Design {
       double* target = out.column(i);
       const double offset = offsets_[set[i]];
       for (Index row = 0; row < out.rows; ++row) target[row] = -offset * ones_[first_row + row];
-      const SparseColumn column = columns_.line(set[i]);
+      const SparseColumn column =
+          set[i] < features ? columns_.line(set[i]) : full_columns_.line(set[i] - features);
       for (Index k = column.seek(first_row); k < column.count && column.rows[k] < first_row + out.rows; ++k)
-        target[column.rows[k] - first_row] += column.values[k];
+        target[column.rows[k] - first_row] += units_[set[i]] * column.values[k];
     });
   }
 
@@ -61,7 +64,8 @@ class SparseDesign : public Design {
         const SparseColumn column = columns_.line(set[i]);
         const Index from = first > 0 ? column.seek(first) : 0,
                     to = end < rows ? column.seek(end) : column.count;
-        add_line(out.column(t), coefficient, {column.rows + from, column.values + from, to - from});
+        add_line(out.column(t), coefficient * units_[set[i]],
+                 {column.rows + from, column.values + from, to - from});
         offset += coefficient * offsets_[set[i]];
       }
       for (Index row = first; row < end && offset != 0; ++row) out(row, t) -= offset * ones_[row];
@@ -72,33 +76,23 @@ class SparseDesign : public Design {
     for (Index t = 0; t < vectors.cols; ++t) {
       // It is 0 but for rounding, which the offsets would magnify.
       const double sum = intercept ? dot(ones_.data(), vectors.column(t), rows) : 0;
-      parallel_ranges(
-          set.count, ceil_div(set.count, 32), 32 * entries_in(set), [&](Index first, Index count) {
-            for (Index i = first; i < first + count; ++i)
-              out(i, t) = line_product(columns_.line(set[i]), vectors.column(t), -sum * offsets_[set[i]]);
-          });
+      parallel_ranges(set.count, ceil_div(set.count, 32), 32 * entries_in(set),
+                      [&](Index first, Index count) {
+                        for (Index i = first; i < first + count; ++i)
+                          out(i, t) = product(set[i], vectors.column(t)) - sum * offsets_[set[i]];
+                      });
     }
   }
 
   /// By rows, so that only entries that meet are multiplied.
   void products(Subset set, Index known, View out) const override {
-    Indices lengths(set.count);
-    for (Index i = 0; i < set.count; ++i) lengths[i] = columns_.line(set[i]).count;
-    const Compressed chosen = Compressed::with_lengths(lengths, rows);
-    parallel_ranges(set.count, ceil_div(set.count, 32), 16.0 * chosen.entries(),
-                    [&](Index first, Index count) {
-                      for (Index i = first; i < first + count; ++i) {
-                        const SparseColumn column = columns_.line(set[i]);
-                        std::copy_n(column.rows, column.count, chosen.positions + chosen.starts[i]);
-                        std::copy_n(column.values, column.count, chosen.values + chosen.starts[i]);
-                      }
-                    });
     const Matrix all_pairs = known > 0 ? Matrix::zeros(set.count, set.count) : Matrix();
     const View lower = known > 0 ? View(all_pairs) : out;
-    add_pair_products(chosen.transposed(), {}, {}, lower);
+    add_pair_products(copy_of(set).transposed(), {}, {}, lower);
     for (Index j = 0; j < set.count; ++j) {
       for (Index i = std::max(j, known); i < set.count; ++i)
-        out(i - known, j) = lower(i, j) - offsets_[set[i]] * offsets_[set[j]];
+        out(i - known, j) =
+            lower(i, j) * units_[set[i]] * units_[set[j]] - offsets_[set[i]] * offsets_[set[j]];
     }
   }
 
@@ -110,12 +104,14 @@ class SparseDesign : public Design {
       return Design::add_outer_products(set, weights, lower);
     Compressed leading = columns_;
     leading.lines = set.count;
-    add_pair_products(leading, Vector(weights, weights + set.count), {}, lower);
+    Vector factors(set.count);
+    for (Index j = 0; j < set.count; ++j) factors[j] = weights[j] * square(units_[j]);
+    add_pair_products(leading, factors, {}, lower);
     // The offsets add `lean ones' + ones lean'`.
     Vector lean(rows);
     double squares = 0;
     for (Index j = 0; j < set.count; ++j) {
-      add_line(lean.data(), -weights[j] * offsets_[j], columns_.line(j));
+      add_line(lean.data(), -weights[j] * offsets_[j] * units_[j], columns_.line(j));
       squares += weights[j] * square(offsets_[j]);
     }
     add_multiple(lean.data(), squares / 2, ones_.data(), rows);
@@ -127,14 +123,15 @@ class SparseDesign : public Design {
 
   RowProducts rows_times(View factors) const override {
     if (8 * entries > double(rows) * features) return Design::rows_times(factors);
-    Compressed x = columns_;
-    x.lines = features;
+
     // A column for each of X's, and a last one for what the offsets take away.
     const auto turned = std::make_shared<Matrix>(Matrix::zeros(factors.cols, features + 1));
     transpose_into(*turned, factors);
-    for (Index j = 0; j < features; ++j)
+    for (Index j = 0; j < features; ++j) {
       add_multiple(turned->column(features), -offsets_[j], turned->column(j), factors.cols);
-    return [this, turned, by_rows = x.transposed()](Index first_row, View out) {
+      multiply(turned->column(j), units_[j], factors.cols);
+    }
+    return [this, turned, by_rows = columns_.transposed()](Index first_row, View out) {
       const Matrix found(out.cols, line_doubles);
       for (Index top = 0; top < out.rows; top += line_doubles) {
         const View part = found.column_range(0, std::min(line_doubles, out.rows - top));
@@ -157,11 +154,10 @@ class SparseDesign : public Design {
     // The true residual is `residual + pending * ones`, which has no part along the ones.
     double pending = 0;
     for (Index i = 0; i < set.count; ++i) {
-      const SparseColumn column = columns_.line(set[i]);
       const double offset = offsets_[set[i]];
-      const double next = penalties[i].minimiser(line_product(column, residual, u[i] + pending * offset));
+      const double next = penalties[i].minimiser(product(set[i], residual) + u[i] + pending * offset);
       if (next == u[i]) continue;
-      add_line(residual, u[i] - next, column);
+      add_line(residual, (u[i] - next) * units_[set[i]], columns_.line(set[i]));
       pending += (next - u[i]) * offset;
       u[i] = next;
     }
@@ -169,6 +165,26 @@ class SparseDesign : public Design {
   }
 
  private:
+  double product(Index j, const double* vector) const {
+    return units_[j] * line_product(columns_.line(j), vector, 0.0);
+  }
+
+  Compressed copy_of(Subset set) const {
+    if (set.list == nullptr && set.count == features) return columns_;
+    Indices lengths(set.count);
+    for (Index i = 0; i < set.count; ++i) lengths[i] = columns_.line(set[i]).count;
+    const Compressed chosen = Compressed::with_lengths(lengths, rows);
+    parallel_ranges(set.count, ceil_div(set.count, 32), 16.0 * chosen.entries(),
+                    [&](Index first, Index count) {
+                      for (Index i = first; i < first + count; ++i) {
+                        const SparseColumn column = columns_.line(set[i]);
+                        std::copy_n(column.rows, column.count, chosen.positions + chosen.starts[i]);
+                        std::copy_n(column.values, column.count, chosen.values + chosen.starts[i]);
+                      }
+                    });
+    return chosen;
+  }
+
   /// It is if it takes no more memory than X, and a good part of the columns may enter.
   bool is_worth_a_gram(double l1) const {
     constexpr double max_order = 3000, max_row_length = 64, always_cheap = 256 * 256;
@@ -191,7 +207,8 @@ class SparseDesign : public Design {
     return double(total);
   }
 
-  /// The targets and the ones are stored as full columns after X's.
+  /// X is copied only if rows are left out or weighted, or a column must be scaled or shifted.
+
   void normalise(const Compressed& x, const Dataset& data, const Selection& selection) {
     const Index table_rows = data.y.rows, count = features + targets;
     const Matrix y(table_rows, targets);
@@ -210,6 +227,8 @@ class SparseDesign : public Design {
 
     Array<Spread> spreads(count);
     Indices lengths(count + 1, rows);
+    std::atomic<bool> in_place{selection.place.empty() && selection.roots.empty()};
+    units_.assign(count + 1, 1);
     norm.resize(count), mean.resize(count), deviation.resize(count), offsets_.resize(count + 1);
     const auto is_shifted = [&](const Spread& spread) {
       return intercept && std::abs(spread.mean) > max_offset * spread.deviation;
@@ -222,20 +241,28 @@ class SparseDesign : public Design {
       mean[j] = spread.mean / spread.scale, deviation[j] = spread.deviation / spread.scale;
       norm[j] = scaled_norm(spread) / spread.scale;
       lengths[j] = norm[j] == 0 ? 0 : is_shifted(spread) ? rows : spread.count;
+      if (j < features && (spread.scale != 1 || (norm[j] > 0 && is_shifted(spread)))) in_place = false;
     });
 
-    columns_ = Compressed::with_lengths(lengths, rows);
+    const auto with_lengths = [&](Index first, Index end) {
+      return Compressed::with_lengths(Indices(lengths.begin() + first, lengths.begin() + end), rows);
+    };
+    columns_ = in_place ? x : with_lengths(0, features), full_columns_ = with_lengths(features, count + 1);
     ones_.resize(rows);
     const double ones_unit = 1 / std::sqrt(total_weight);
     for (Index row = 0; row < rows; ++row) ones_[row] = selection.root(row) * ones_unit;
-    std::copy_n(ones_.data(), rows, columns_.values + columns_.starts[count]);
-    std::copy_n(every_row.data(), rows, columns_.positions + columns_.starts[count]);
+    std::copy_n(ones_.data(), rows, full_columns_.values + full_columns_.starts[targets]);
+    std::copy_n(every_row.data(), rows, full_columns_.positions + full_columns_.starts[targets]);
     for_each_column([&](Index j, SparseColumn column) {
-      if (lengths[j] == 0) return;
+      if (lengths[j] == 0) return void(units_[j] = 0);
       const Spread spread = spreads[j];
       const double unit = 1 / scaled_norm(spread);
-      Position* positions = columns_.positions + columns_.starts[j];
-      double* values = columns_.values + columns_.starts[j];
+      if (intercept) offsets_[j] = spread.mean * unit / ones_unit;
+      if (j < features && in_place) return void(units_[j] = unit);
+      const Compressed& target = j < features ? columns_ : full_columns_;
+      const Index start = target.starts[j < features ? j : j - features];
+      Position* positions = target.positions + start;
+      double* values = target.values + start;
       if (is_shifted(spread)) {
         for (Index row = 0; row < rows; ++row)
           positions[row] = Position(row), values[row] = -spread.mean * selection.root(row) * unit;
@@ -247,13 +274,13 @@ class SparseDesign : public Design {
         selection.for_each(column, [&](Position row, double value, double root) {
           *positions++ = row, *values++ = value * spread.scale * root * unit;
         });
-        if (intercept) offsets_[j] = spread.mean * unit / ones_unit;
       }
     });
   }
 
   Compressed columns_;
-  Vector offsets_, ones_;
+  Compressed full_columns_;  // The targets and the ones.
+  Vector units_, offsets_, ones_;
 };
 
 /// The other rows are given a weight of 0.
