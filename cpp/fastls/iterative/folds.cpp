@@ -117,8 +117,8 @@ class DenseFolds final : public Folds {
     rows_.emplace(plan, data.rows.count, has_gaps ? present_rows(data, census_) : Indices());
     // Each fold is a run of its own, unless the tree would take much more memory than X.
     const double columns = double(data.x.cols + data.y.cols + line_doubles),
-                 affordable =
-                     std::max(data.rows.count * columns, negligible_entries) / ((data.x.cols + 1) * columns);
+                 affordable = std::max(data.rows.count * columns, negligible_entries / 2) /
+                              ((data.x.cols + 1) * columns);
     if (reading.by_gram && plan.partition) runs_ = std::min(count(), Index(affordable));
     runs_ > 1 ? summarise_runs()
               : void(whole_ = dense_design(data_, census_, reading.by_gram, reading.with_rows));
