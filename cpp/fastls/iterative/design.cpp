@@ -3,7 +3,7 @@
 #include "fastls/core/interrupt.hpp"
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
-#include "fastls/reduce/chunks.hpp"
+#include "fastls/iterative/chunk_sums.hpp"
 
 namespace fastls {
 
@@ -12,9 +12,7 @@ void Design::add_outer_products(Subset set, const double* weights, View lower) c
   constexpr Index strip = 32, depth = 96;
   const Chunks chunks(set.count, rows > 512 ? 4 * depth : depth, (rows + 32.0) * rows * set.count,
                       set.count / (8 * rows));
-  const auto summarise = [&](Index chunk) {
-    Matrix part = chunk > 0 ? Matrix::zeros(rows, rows) : Matrix();
-    const View sum = chunk > 0 ? View(part) : lower;
+  add_over_chunks(chunks, lower, [&](Index chunk, View sum) {
     const Matrix storage(rows, chunks.stripe_rows());
     const Index end = set.count * (chunk + 1) / chunks.count(), strips = ceil_div(rows, strip);
     for (Index first = set.count * chunk / chunks.count(); first < end; first += storage.cols) {
@@ -31,13 +29,7 @@ void Design::add_outer_products(Subset set, const double* weights, View lower) c
                     transposed(tile));
       });
     }
-    return part;
-  };
-  const auto merge = [&](const Matrix& into, const Matrix& from) {
-    const View sum = into.data != nullptr ? View(into) : lower;
-    for (Index j = 0; j < rows; ++j) add_multiple(&sum(j, j), 1, &from(j, j), rows - j);
-  };
-  chunks.reduce(summarise, merge, 8 * square(rows));
+  });
 }
 
 Design::RowProducts Design::rows_times(View factors) const {

@@ -1,5 +1,7 @@
 #include "fastls/iterative/objective.hpp"
 
+#include <numeric>
+
 #include "fastls/core/vectors.hpp"
 #include "fastls/iterative/matrix_vector.hpp"
 
@@ -100,13 +102,28 @@ Point Objective::to_user(const Sparse& u, double squares) const {
   return point;
 }
 
+Matrix Objective::residual(Sparse u) const {
+  Matrix result(design.rows, 1);
+  design.load({design.features + target, 1}, 0, result);
+  multiply(u.values.data(), -1, length(u.values));
+  if (!u.support.empty()) design.add_combinations(subset_of(u.support), as_column(u.values), result);
+  return result;
+}
+
 Matrix Objective::residuals(const Array<const Sparse*>& sets) const {
+  // Many columns are read sooner in the data's order, or all together.
+  if (sets.size() == 1 && 8 * length(sets[0]->support) < design.features) return residual(*sets[0]);
   Indices used, place(design.features, -1);
   for (const Sparse* u : sets) {
     for (const Index j : u->support) place[j] = 0;
   }
   for (Index j = 0; j < design.features; ++j) {
     if (place[j] == 0) place[j] = length(used), used.push_back(j);
+  }
+  // Picking columns out of rows takes several times as long as reading them.
+  if (!design.sweeps && 4 * length(used) > 3 * design.features) {
+    used.resize(design.features), std::iota(used.begin(), used.end(), 0);
+    place = used;
   }
   Matrix negated = Matrix::zeros(length(used), length(sets)), result(design.rows, length(sets));
   design.load({design.features + target, 1}, 0, result.column_range(0, 1));

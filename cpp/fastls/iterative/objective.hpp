@@ -58,7 +58,7 @@ class Objective {
   Sparse from_user(const Sparse& coef) const;
   Point to_user(const Sparse& u, double squares) const;
 
-  Matrix residuals(const Array<const Sparse*>& sets) const;
+  Matrix residual(Sparse u) const;
   /// In one pass, or none if the design has a Gram. Columns' `products` are optional.
   Evaluation evaluate(const Array<const Sparse*>& sets, bool with_products = true) const;
   /// Of the residual, given its `products` with the columns of u's support. Reads the rows if that cancels.
@@ -75,6 +75,7 @@ class Objective {
   // overflow.
   static constexpr double overwhelming = 1e100;
 
+  Matrix residuals(const Array<const Sparse*>& sets) const;
   double user_bound(Index column, double value) const;
 
   Vector shares_, root_shares_, lower_, upper_;

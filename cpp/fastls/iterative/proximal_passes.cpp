@@ -6,8 +6,11 @@
 namespace fastls {
 namespace {
 
-// In flops of a Gram, for each entry of X: a coarse pass, and the copy with its exact checks.
-constexpr double step_flops = 6, fixed_flops = 180;
+// A step takes as long as this many of a Gram's flops for each entry of X, or the second number if X is in
+// cache.
+constexpr double step_flops = 6, cached_step_flops = 3.5, cached_entries = 3e6;
+// Making the copy, and the exact checks, take as long as this many steps.
+constexpr double fixed_steps = 30;
 // The coarse copy serves until optimality has shrunk by this.
 constexpr double coarse_accuracy = 1e-5;
 // Long steps may raise the objective, by what is left of its earlier falls. This share is left after a step.
@@ -21,7 +24,8 @@ constexpr double dual_steps = 100;
 /// How many steps take as long as the Gram and the factor of a support.
 double steps_per_gram(const Design& design, Index support) {
   const double order = double(std::min(support, design.rows));
-  return square(order) * double(design.rows + support) / (step_flops * design.entries);
+  return square(order) * double(design.rows + support) /
+         ((design.entries > cached_entries ? step_flops : cached_step_flops) * design.entries);
 }
 
 class ProximalSteps {
@@ -130,7 +134,7 @@ bool passes_pay(const Design& design, Index support, Index bound, bool strong_ri
   const Index largest = strong_ridge ? bound : std::min(bound, design.rows);
   // The nearer a support comes to the rows, the worse it is conditioned.
   const double steps = usual_steps * (strong_ridge ? 1 : 1 + 2 * double(largest) / double(design.rows));
-  return steps + fixed_flops / step_flops < steps_per_gram(design, largest) - steps_per_gram(design, support);
+  return steps + fixed_steps < steps_per_gram(design, largest) - steps_per_gram(design, support);
 }
 
 double descend_by_passes(const Objective& objective, Objective::Level level, Sparse& u, Evaluation& checked,

@@ -17,10 +17,9 @@ constexpr double least_progress = 1e-7;
 
 class Refinement {
  public:
-  explicit Refinement(Subproblem& problem)
-      : problem_(problem), design_(problem.objective.design), residual_(design_.rows, 1) {}
+  explicit Refinement(Subproblem& problem) : problem_(problem), design_(problem.objective.design) {}
 
-  void measure() { problem_.refresh_from_rows(residual_); }
+  void measure() { residual_ = problem_.refresh_from_rows(); }
 
   /// Returns whether any coefficient came to a kink or left one.
   bool step(double least_gain, double snap) {

@@ -5,7 +5,7 @@
 
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
-#include "fastls/reduce/chunks.hpp"
+#include "fastls/iterative/chunk_sums.hpp"
 #include "fastls/reduce/load.hpp"
 
 namespace fastls {
@@ -27,17 +27,14 @@ Matrix sum_over_tiles(const Packer& packer, Index columns, Index width, const Ad
   const Index step = by_rows ? 512 : 64, rows = packer.rows();
   const Chunks chunks(rows, by_rows ? 64 : 2048, (16.0 + 2 * width) * rows * columns,
                       columns >= 8 * step && columns >= rows / 16 ? 1 : rows / (64 * width + 1));
-  const auto summarise = [&](Index chunk) {
-    Matrix part = Matrix::zeros(columns, width);
+  Matrix total = Matrix::zeros(columns, width);
+  add_over_chunks(chunks, total, [&](Index chunk, View part) {
     chunks.for_each_stripe(packer, chunk, [&](const Stripe& stripe) {
       parallel_ranges(columns, step, 16.0 * stripe.count * columns,
                       [&](Index first, Index count) { add(stripe, first, part.row_range(first, count)); });
     });
-    return part;
-  };
-  return chunks.reduce(summarise, [&](Matrix& into, const Matrix& from) {
-    for (Index t = 0; t < width; ++t) add_multiple(into.column(t), 1, from.column(t), columns);
   });
+  return total;
 }
 
 /// Calls `use(offset, tile)` on `count` tile columns from `first` on, a few at a time.
@@ -114,9 +111,7 @@ class RowDesign final : public Design {
     const Index added = out.rows;
     const Chunks chunks(rows, set.count > 128 ? 512 : 256, (16.0 + added) * rows * set.count,
                         rows / (16 * set.count + 1));
-    const auto summarise = [&](Index chunk) {
-      Matrix own = chunk > 0 ? Matrix::zeros(added, set.count) : Matrix();
-      const View part = chunk > 0 ? View(own) : out;
+    add_over_chunks(chunks, out, [&](Index chunk, View part) {
       const Matrix storage(chunks.stripe_rows(), set.count);
       chunks.for_each_stripe(packer_, chunk, [&](const Stripe& stripe) {
         const View tile = selection.packer().pack(stripe, selection.first, storage);
@@ -132,11 +127,6 @@ class RowDesign final : public Design {
                         });
         add_gram(part.column_range(known, added), fresh);
       });
-      return own;
-    };
-    chunks.reduce(summarise, [&](const Matrix& into, const Matrix& from) {
-      const View sum = into.data != nullptr ? View(into) : out;
-      for (Index j = 0; j < sum.cols; ++j) add_multiple(sum.column(j), 1, from.column(j), added);
     });
     Vector row_units(added);
     for (Index i = 0; i < added; ++i) row_units[i] = units_[set[known + i]];

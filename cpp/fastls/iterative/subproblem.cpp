@@ -34,14 +34,10 @@ Sparse Subproblem::coefficients() const {
   return found;
 }
 
-void Subproblem::refresh_from_rows(View residual) {
-  const Design& design = objective.design;
-  design.load({design.features + objective.target, 1}, 0, residual);
-  Sparse negated = coefficients();
-  multiply(negated.values.data(), -1, length(negated.values));
-  if (!negated.support.empty())
-    design.add_combinations(subset_of(negated.support), as_column(negated.values), residual);
-  if (size() > 0) design.correlate(subset_of(columns), residual, as_column(products));
+Matrix Subproblem::refresh_from_rows() {
+  Matrix residual = objective.residual(coefficients());
+  if (size() > 0) objective.design.correlate(subset_of(columns), residual, as_column(products));
+  return residual;
 }
 
 }  // namespace fastls

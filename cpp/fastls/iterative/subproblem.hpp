@@ -33,8 +33,8 @@ class Subproblem {
   virtual void admit(const Indices& newcomers, const Indices& vacated);
   /// Sets `products` from `u`.
   virtual void refresh() = 0;
-  /// The same through the residual, which it writes.
-  void refresh_from_rows(View residual);
+  /// The same through the residual, which it returns.
+  Matrix refresh_from_rows();
   /// Takes cheap steps until optimality is `goal`, or they no longer pay.
   virtual void approach(double goal, Tally& tally) = 0;
   /// Takes steps until optimality is `goal`, or rounding stops them. With `exact`, goes on to remove

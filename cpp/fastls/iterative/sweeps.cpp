@@ -11,9 +11,9 @@ constexpr Index sweeps_per_round = 5;
 
 class SweepingSubproblem final : public Subproblem {
  public:
-  explicit SweepingSubproblem(const Objective& of) : Subproblem(of), residual_(of.design.rows, 1) {}
+  using Subproblem::Subproblem;
 
-  void refresh() override { refresh_from_rows(residual_); }
+  void refresh() override { residual_ = refresh_from_rows(); }
 
   void approach(double goal, Tally& tally) override {
     for (Index round = 0; round < 4 && !tally.spent() && sweep(tally) > goal;) ++round;

@@ -124,7 +124,7 @@ class PathFollower {
     checked.squares[0] = objective_.squares_from_products(point.u, products);
     if (doubtful.empty()) return true;
     Vector found(doubtful.size());
-    design_.correlate(subset_of(doubtful), objective_.residuals({&point.u}), as_column(found));
+    design_.correlate(subset_of(doubtful), objective_.residual(point.u), as_column(found));
     for (Index i = 0; i < length(doubtful); ++i) products[doubtful[i]] = found[i];
     return true;
   }
