@@ -55,6 +55,23 @@ def test_wide_problems_form_no_square_matrix():
     assert float(output_of(code, FASTLS_NUM_THREADS="2")) <= 1e-10
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+def test_a_gram_that_leaves_no_room_for_its_factor_is_never_computed():
+    # The Gram alone would fit, and would take minutes.
+    code = """
+        import resource, numpy as np, fastls
+        X = np.broadcast_to(np.arange(6000.0), (1_000_000, 6000))
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**29, resource.getrlimit(resource.RLIMIT_AS)[1]))
+        for options in {"bounds": (0, 1)}, {"method": "admm"}:
+            try:
+                fastls.solve(X, X[:, 1], **options)
+            except MemoryError:
+                print(fastls.solve(X[:9, :3], X[:9, 1], **options).converged)
+    """
+    assert output_of(code, FASTLS_NUM_THREADS="2").split() == ["True"] * 2
+
+
 def test_results_stored_by_the_first_release_still_open():
     # Written from fastls.cv([0, 1, 2, 3], [1, 3, 5, 7], l1=[10, 0], folds=2, intercept=True), with
     # GD(step=0.5) and ADMM(rho=2). Never renew it.

@@ -75,3 +75,17 @@ def test_a_sample_of_rows_only_guides_a_tall_fit(rng, misleading):
     X[100, 7] = X[266, 2] = np.nan
     with pytest.raises(ValueError, match="row 100, column 7"):
         fastls.solve(X, y, **options)
+
+
+@pytest.mark.parametrize("seed", [101, 211, 231])
+def test_a_faint_ridge_decides_a_wide_fit_in_uneven_units(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.choice([20, 60])
+    X, y = sparse_problem(rng, n, 600)
+    X *= 10 ** rng.uniform(-2, 2, 600)
+    l2 = n * 10 ** rng.uniform(-5, 2)
+    l1 = l2 * 10 ** rng.uniform(-7, -2)
+    coef = fastls.solve(X, y, l1=l1, l2=l2, intercept=True).coef
+    # At the optimum, the penalty's gradient on the support lies in the span of the rows.
+    rows, pull = (X - X.mean(0))[:, coef != 0].T, (l2 * coef + l1 / 2 * np.sign(coef))[coef != 0]
+    assert np.linalg.norm(pull - rows @ np.linalg.lstsq(rows, pull)[0]) < 1e-8 * np.linalg.norm(pull)

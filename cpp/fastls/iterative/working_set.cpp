@@ -130,12 +130,13 @@ class PathFollower {
   }
 
   bool suits_passes(const Pending& point) const {
-    const Index support = length(point.u.support);
-
-    constexpr double strong_ridge = 0.2;
-    return set_.is_crowded(support) &&
-           passes_pay(design_, support, support + point.outsiders,
-                      set_.has_ridges(subset_of(point.u.support), point.level, strong_ridge));
+    // Passes end at the tolerance, which hides what a faint ridge does along a null vector.
+    constexpr double faint_ridge = 1e-7, strong_ridge = 0.2;
+    const Subset support = subset_of(point.u.support);
+    if (!set_.is_crowded(support.count)) return false;
+    if (point.level.root_ridge > 0 && !set_.has_ridges(support, point.level, faint_ridge)) return false;
+    return passes_pay(design_, support.count, support.count + point.outsiders,
+                      set_.has_ridges(support, point.level, strong_ridge));
   }
 
   void run_in_windows() {
