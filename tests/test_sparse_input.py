@@ -69,6 +69,22 @@ def test_large_matrices_give_the_same_bits_by_rows_and_by_columns(rng, shape):
         )
 
 
+@pytest.mark.parametrize("order", ["rows", "columns", "none"])
+def test_many_coordinates_may_come_in_any_order(rng, order):
+    X = sparse.random_array((30_000, 60), density=0.1, format="csr", random_state=rng)
+    y, entries = rng.standard_normal((30_000, 2)), (X.tocsc() if order == "columns" else X).tocoo()
+    if order == "none":
+        places = rng.permutation(X.nnz)
+        entries = sparse.coo_array(
+            (entries.data[places], (entries.row[places], entries.col[places])), X.shape
+        )
+    for targets in y, y[:, 0]:
+        fit = fastls.solve(entries, targets, intercept=True)
+        np.testing.assert_array_equal(fit.coef, fastls.solve(X, targets, intercept=True).coef)
+        for held in entries, X, X.tocsc():
+            np.testing.assert_allclose(fit.predict(held), X @ fit.coef + fit.intercept, atol=1e-14)
+
+
 @pytest.mark.parametrize("layout", ["coo", "csr", "dok"])
 def test_one_dimension_is_one_column(layout):
     X = sparse.coo_array(np.array([0.0, 2, 0, 1])).asformat(layout)

@@ -157,6 +157,23 @@ def test_columns_that_the_ridge_drowns_keep_their_tiny_coefficients(rng, design,
     assert relative_error(1e200 * fit.coef[faint], 1e200 * (X.T @ (y - fit.predict(X)))[faint]) < 1e-8
 
 
+def test_small_columns_with_small_effects_keep_their_digits(rng):
+    X = rescaled(rng, scattered(rng, 8000, 1500, 8), 2)
+    coef = rng.standard_normal(1500)
+    fit = fastls.solve(X, X @ coef)
+    assert fit.method == "lsmr" and relative_error(fit.coef, coef) < 1e-9
+
+
+@pytest.mark.parametrize("l2", [0, 0.5])
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+def test_a_wide_design_may_have_uneven_rows_absent_rows_and_a_constant(rng, layout, l2):
+    X = sparse.random_array((200, 3000), density=0.01, random_state=rng)
+    X = beside(sparse.diags_array(10 ** rng.uniform(-1, 1, 200)) @ X, np.full(200, 0.1)).asformat(layout)
+    found, expected = both(X, target(rng, X, 3), intercept=True, weights=rng.integers(3, size=200), l2=l2)
+    assert found.method == "lsmr" and not found.coef[-1].any()
+    assert_same_fit(found, expected, X)
+
+
 def test_a_tiny_ridge_is_nearly_the_shortest_answer(rng):
     X = one_hot(rng, 5000, 3000, 50, 7)
     y = target(rng, X)

@@ -173,7 +173,11 @@ PerVector FusedPass::run(const PerVector& keep) {
                               : width_ == 2 ? &FusedPass::run_lines<2>
                               : width_ == 4 ? &FusedPass::run_lines<4>
                                             : &FusedPass::run_lines<max_bundle>;
-  lines_.runs.for_each([&](Index run, Index, Index) { (this->*run_with_width)(run, offset, keep); });
+  // Each pass starts with the runs that the last one left in cache.
+  backwards_ = !backwards_;
+  parallel_for(tables_.cols, infinity, [&](Index i) {
+    (this->*run_with_width)(backwards_ ? tables_.cols - 1 - i : i, offset, keep);
+  });
   for (Index run = 1; run < tables_.cols; ++run) {
     for (Index t = 0; t < width_; ++t) sums_[0][t] += sums_[run][t], squares_[0][t] += squares_[run][t];
   }

@@ -47,6 +47,7 @@ class FusedPass {
   const Matrix u_;       // One column, with the bundle's entries side by side.
   const Matrix tables_;  // A column for each run, which starts with its products when it is over.
   Array<PerVector> sums_, squares_;
+  bool backwards_ = false;
 };
 
 }  // namespace fastls

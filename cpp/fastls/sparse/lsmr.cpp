@@ -48,8 +48,13 @@ class Search {
       for (Index t = 0; t < count_; ++t) {
         Track& track = tracks_[t];
         if (track.converged) continue;
-        track.judge(limits, result.full_rank ? result.condition
-                                             : track.recurrence.matrix_norm / (leniency * least_damping));
+        const double hidden_condition =
+            result.full_rank ? result.condition : track.recurrence.matrix_norm / (leniency * least_damping);
+        track.judge(limits, hidden_condition);
+        if (track.converged && hidden_condition < infinity) {
+          track.magnification = magnification(t), track.excess = infinity;
+          track.judge(limits, hidden_condition);
+        }
         result.residual_norms[first + t] = track.recurrence.residual_norm;
         result.gradient_norms[first + t] = std::abs(track.recurrence.zeta_bar);
         result.steps[first + t] = step, result.converged[first + t] = track.converged;
@@ -162,6 +167,19 @@ class Search {
     for (Index j = 0; j < p_; ++j)
       squares += square((z_(j, t) * design_.columns[j] - probe_(j, 0)) * norms[j]);
     return squares < square(unseen);
+  }
+
+  /// Errors fall on all the scaled columns alike, also on small ones that should get next to nothing.
+  double magnification(Index t) const {
+    const double* scales = &design_.problem.coordinates.scale[design_.problem.feature_column(0)];
+    double largest = 0, units = 0, coefficients = 0;
+    for (Index j = 0; j < p_; ++j) largest = std::max(largest, design_.columns[j] * scales[j]);
+    for (Index j = 0; j < p_; ++j) {
+      const double unit = design_.columns[j] * scales[j] * (1 / largest);
+      units += square(unit), coefficients += square(unit * z_(j, t));
+    }
+    const Recurrence& sizes = tracks_[t].recurrence;
+    return std::max(1.0, std::sqrt(units / (p_ * coefficients)) * sizes.target_norm / sizes.matrix_norm);
   }
 
   Index noisiest_column(Index t) const {

@@ -89,6 +89,7 @@ struct Track {
   Recurrence::Update update;
   double alpha = 0, beta = 0;
   double condition = 1, noise_share = 0;
+  double magnification = 1;                             // Of relative errors, by the user's units.
   double excess = infinity, earlier_excess = infinity;  // The least error so far, over its tolerance.
   bool converged = false;
 
@@ -99,7 +100,7 @@ struct Track {
     constexpr double wanted_error = 1e-10;
     const double target_tolerance =
         std::max(limits.tolerance, limits.may_ease ? wanted_error / std::max(condition, 3.0) : 0);
-    const double coefficient_error = recurrence.matrix_error() * recurrence.target_error() *
+    const double coefficient_error = recurrence.matrix_error() * recurrence.target_error() * magnification *
                                      std::max({square(hidden_condition), square(condition), 2.0});
     excess = recurrence.is_exact() || recurrence.residual_norm <= limits.enough_residual
                  ? 0

@@ -67,7 +67,9 @@ Matrix target_products(const Packer& packer) {
     for (Index j = first; j < predictors; ++j)
       products(j, 0) = sums(j - first, 0) - coordinates.shift[j] * with_ones;
   };
-  const auto summarise = [&](Index chunk) {
+  // From the last chunk, so that refinement finds the first ones still in cache.
+  const auto summarise = [&](Index turn) {
+    const Index chunk = chunks.count() - 1 - turn;
     Matrix products = Matrix::zeros(predictors + 1, targets);
     rows.data != nullptr ? summarise_in_place(chunk, products) : summarise_tiles(chunk, products);
     return products;
