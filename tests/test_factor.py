@@ -161,3 +161,9 @@ def test_a_stored_one_opens():
     X, y = [[0, 1], [1, 0], [2, 2], [3, 1]], [0, 3, 3, 7]
     expected = fastls.solve(X, y, intercept=True, weights=[1, 2, 3, 4], l2=0.5)
     assert_same_fit(design.solve(y), expected, X, 1e-14)
+
+
+def test_a_timestamp_does_not_swell_the_condition_of_a_wide_design(rng):
+    X, y = rng.standard_normal((40, 300)), rng.standard_normal(40)
+    X[:, 7] = 1.7e9 + rng.uniform(0, 3e7, 40)
+    assert fastls.factor(X).solve(y).cond == pytest.approx(fastls.solve(X, y).cond)

@@ -38,14 +38,32 @@ def solve_afresh(X: np.ndarray, y: np.ndarray, method: str = "auto") -> Call:
     return lambda: fastls.solve(X, y, method=method).coef
 
 
-def accumulate(X: np.ndarray, y: np.ndarray) -> Call:
+def accumulate(X: np.ndarray, y: np.ndarray, rows: int = CHUNK_ROWS) -> Call:
     def call() -> np.ndarray:
         stream = fastls.Accumulator()
-        for first in range(0, len(X), CHUNK_ROWS):
-            stream.update(X[first : first + CHUNK_ROWS], y[first : first + CHUNK_ROWS])
+        for first in range(0, len(X), rows):
+            stream.update(X[first : first + rows], y[first : first + rows])
         return stream.solve().coef
 
     return call
+
+
+def lapack_updates(X: np.ndarray, y: np.ndarray, rows: int) -> Call:
+    from scipy.linalg import lapack, solve_triangular
+
+    def call() -> np.ndarray:
+        r = np.zeros((X.shape[1] + 1,) * 2, order="F")
+        for first in range(0, len(X), rows):
+            chunk = np.column_stack([X[first : first + rows], y[first : first + rows]])
+            lapack.dtpqrt(0, min(len(r), 32), r, chunk, overwrite_a=True)
+        return solve_triangular(r[:-1, :-1], r[:-1, -1])
+
+    return call
+
+
+def short_chunks(name: str, shape: tuple[int, int], rows: int) -> Case:
+    peers = {"SciPy tpqrt": partial(lapack_updates, rows=rows)}
+    return Case(name, shape, in_memory, partial(accumulate, rows=rows), peers, {BEST: 2})
 
 
 def on_dask(X: np.ndarray, y: np.ndarray, fit: Callable[..., np.ndarray]) -> Call:
@@ -118,6 +136,8 @@ CASES = [
     Case("factor-large", (20_000, 1_000), two_passes, factor_solve, REUSE, {}),
     Case("accumulator-skinny", (1_000_000, 20), in_memory, accumulate, WHOLE, {BEST: 0.77}),
     Case("accumulator-tall", (100_000, 100), in_memory, accumulate, WHOLE, {BEST: 0.77}),
+    short_chunks("accumulator-by-1", (10_000, 20), 1),
+    short_chunks("accumulator-by-100", (20_000, 100), 100),
     Case("dask-array", (2_000_000, 50), in_memory, partial(on_dask, fit=our_coef), DASK, {BEST: 20}),
     Case("stream-accumulator", (100_000_000, 20), stream, accumulate_stream, {}, {}),
     Case("stream-dask", (100_000_000, 20), stream, dask_stream, {}, {}),

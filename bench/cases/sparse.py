@@ -8,7 +8,7 @@ import numpy as np
 
 import fastls
 from bench import designs, reference
-from bench.case import BEST, Call, Case, Problem
+from bench.case import BEST, Call, Case, Contestant, Problem
 
 # As for the dense lasso: the duality gap over |y|^2 at which a peer's answer counts.
 MAX_GAP = 2e-5
@@ -31,6 +31,17 @@ def zipf(rng: np.random.Generator, levels: int, size: Any) -> np.ndarray:
 
 def uniform(rng: np.random.Generator, n: int, p: int, per_row: int = 10) -> Any:
     return from_rows(rng.standard_normal((n, per_row)), rng.integers(p, size=(n, per_row)), p)
+
+
+def uneven(rng: np.random.Generator, n: int, p: int, per_row: int = 10, layout: str = "csr") -> Any:
+    """Rows differ in length."""
+    from scipy.sparse import csr_array
+
+    starts = np.r_[0, rng.poisson(per_row, n).cumsum()].astype(np.int32)
+    columns = rng.integers(p, size=starts[-1], dtype=np.int32)
+    X = csr_array((rng.standard_normal(starts[-1]), columns, starts), shape=(n, p))
+    X.sum_duplicates()
+    return X.asformat(layout)
 
 
 def scaled(rng: np.random.Generator, n: int, p: int) -> Any:
@@ -127,6 +138,17 @@ def lasso_peer(X: Any, y: np.ndarray, options: dict[str, Any], package: str) -> 
     return partial(fit, next(passing, tolerances[-1]))
 
 
+def prediction(design: Callable[..., Any], rng: np.random.Generator, n: int, p: int) -> Problem:
+    X = design(rng, n, p)
+    fit = fastls.solve(rng.standard_normal((2, p)), [0, 1], intercept=True)
+    return Problem((X, fit), reference.distance_to(X @ fit.coef + fit.intercept), nbytes=12 * X.nnz)
+
+
+def predict_case(name: str, shape: tuple[int, int], design: Callable[..., Any]) -> Case:
+    peers: dict[str, Contestant] = {"X @ coef": lambda X, fit: lambda: X @ fit.coef + fit.intercept}
+    return Case(name, shape, partial(prediction, design), lambda X, fit: partial(fit.predict, X), peers, {})
+
+
 KRYLOV = {f"SciPy {name}": partial(scipy_solver, name=name) for name in ("lsmr", "lsqr")}
 LASSOS = {
     "scikit-learn": partial(lasso_peer, package="sklearn.linear_model"),
@@ -145,6 +167,9 @@ def lasso_case(name: str, shape: tuple[int, int], design: Callable[..., Any], sh
 
 CASES = [
     squares_case("sparse-tall", (500_000, 2_000), uniform),
+    squares_case("sparse-uneven", (500_000, 2_000), uneven),
+    squares_case("sparse-by-columns", (500_000, 2_000), partial(uneven, layout="csc")),
+    squares_case("sparse-long-rows", (100_000, 2_000), partial(uneven, per_row=40)),
     squares_case("sparse-small", (2_000, 100), uniform),
     squares_case("sparse-tenth-full", (100_000, 200), partial(uniform, per_row=20), intercept=True),
     squares_case("sparse-squarish", (100_000, 10_000), uniform),
@@ -160,4 +185,5 @@ CASES = [
     lasso_case("sparse-lasso-wide", (3_000, 50_000), partial(uniform, per_row=100), 0.01),
     lasso_case("sparse-lasso-few-words", (20_000, 100_000), words, 0.1),
     lasso_case("sparse-lasso-words", (20_000, 100_000), words, 0.01),
+    predict_case("sparse-predict", (500_000, 2_000), uneven),
 ]

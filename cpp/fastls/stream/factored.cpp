@@ -50,10 +50,12 @@ void Factored::prepare_wide() {
   const RidgePenalty penalty{options_.l2};
   wide_ = std::make_unique<DualFactors>();
   solve_wide(design_, census_, options_, penalty, wide_.get());
-  // Beside a huge column an SVD can miss part of the rank, which `solve` finds by taking that column out.
-  const bool misses_rank =
-      wide_->method == Method::svd && solve_wide(design_, census_, options_, penalty).rank != wide_->rank;
-  if (wide_->method == Method::automatic || misses_rank) wide_.reset();
+  if (wide_->method == Method::automatic) return wide_.reset();
+  if (wide_->method == Method::cholesky) return;
+  // `solve` takes huge columns out first, so they neither hide part of the rank nor swell the condition.
+  const Solution afresh = solve_wide(design_, census_, options_, penalty);
+  wide_condition_ = afresh.cond;
+  if (afresh.rank != wide_->rank && wide_->method == Method::svd) wide_.reset();
 }
 
 void Factored::prepare_tall() {
@@ -119,6 +121,7 @@ Solution Factored::solve(const Table& y) const {
   std::optional<Solution> solution;
   if (wide_) {
     solution = solve_wide(data, census_, options_, {options_.l2}, wide_.get());
+    solution->cond = wide_condition_.value_or(solution->cond);
   } else if (tall_ && y.cols <= max_refined(tall_->coordinates.predictors)) {
     // With more targets, factoring again is the smaller part of the work.
     solution = solve_by_refining(data);

@@ -31,6 +31,7 @@ class Factored {
   /// Takes the coefficients of the independent predictors to the shortest ones. Empty at full rank.
   Matrix shortener_;
   std::unique_ptr<DualFactors> wide_;
+  std::optional<double> wide_condition_;
 };
 
 }  // namespace fastls
