@@ -46,10 +46,12 @@ void History::summarise_segments() {
           places[lane] = chosen[lane].count > 0 ? firsts_[chosen[lane].series] + chosen[lane].level : -1;
         LaneTile tile(plan_.data, plan_.data.y.cols, plan_.step);
         plan_.load(tile, chosen.data(), 0, plan_.step);
-        const LaneBuffer storage(size + tile.columns);
+        const LaneBuffer storage(size + max_reflected_rows * tile.columns);
         const LaneSummary summary{storage.data(), features, tile.columns};
         summary.clear();
-        for (Index i = 0; i < tile.rows; ++i) {
+        const bool is_even = plan_.decay == 1 && plan_.is_even();
+        if (is_even) summary.add_even(tile.row(0), tile.weights.data(), tile.rows, &storage[size]);
+        for (Index i = 0; i < tile.rows && !is_even; ++i) {
           if (plan_.decay < 1) summary.decay(Lanes::all(plan_.decay));
           summary.add(tile.row(i), tile.weights[i], &storage[size]);
         }

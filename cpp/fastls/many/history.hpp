@@ -6,7 +6,7 @@
 
 namespace fastls {
 
-/// This is a rolling window too, over segments and not rows, and is likewise a suffix merged with a prefix.
+/// This is a rolling window over segments: the suffix of one block of them, merged with a prefix of the next.
 class History {
  public:
   /// Keeps a reference to `plan`. Reads the rows, on all threads, unless no window holds a whole earlier

@@ -36,12 +36,13 @@ FASTLS_INLINE Lanes move_means(const LaneSummary& summary, const Lanes* point, c
   return before * inverse * weight;
 }
 
-/// Merges all but the triangles, which then lack the row that this gives. Returns its weight.
-Lanes merge_moments(const LaneSummary& into, const LaneSummary& from, Lanes* differences) {
-  into.count() += from.count();
-  Lanes* const largest = into.magnitudes();
-  for (Index j = 0; j < into.columns; ++j) largest[j] = larger(largest[j], from.magnitudes()[j]);
-  return move_means<true>(into, from.means(), from.mean_errors(), from.total_weight(), differences);
+/// Takes all of a row but what the triangle needs: its `differences`, whose weight it returns.
+FASTLS_INLINE Lanes add_moments(const LaneSummary& summary, const Lanes* row, Lanes weight,
+                                Lanes* differences) {
+  summary.count() += is_positive(weight) & Lanes::all(1);
+  Lanes* const largest = summary.magnitudes();
+  for (Index j = 0; j < summary.columns; ++j) largest[j] = larger(largest[j], magnitude(row[j]));
+  return move_means<false>(summary, row, nullptr, weight, differences);
 }
 
 }  // namespace
@@ -67,16 +68,70 @@ void LaneTriangle::absorb(Lanes* values, Lanes weight, Index first) const {
     squares[k] = multiply_add(weight * values[k], values[k], squares[k]);
 }
 
+void LaneTriangle::reflect(Lanes* rows, const Lanes* weights, Index count) const {
+  if (features > quick_features) check_interrupt();
+  const Lanes one = Lanes::all(1);
+  Lanes weighted[max_reflected_rows];
+  for (Index j = 0; j < features; ++j) {
+    Lanes* const u = row(j);
+    Lanes squares = u[j];
+    for (Index i = 0; i < count; ++i) {
+      const Lanes value = rows[i * columns + j];
+      squares = multiply_add(weighted[i] = weights[i] * value, value, squares);
+    }
+    const Lanes inverse = reciprocal(squares), old_share = std::exchange(u[j], squares) * inverse;
+    const Lanes cosine = square_root(old_share), divisor = one / (one + cosine);
+    for (Index k = j + 1; k < columns; k += held_columns) {
+      with_constant<held_columns>(columns - k, [&](auto constant) FASTLS_INLINE_LAMBDA {
+        constexpr int held = constant;
+        Lanes sums[held];
+        FASTLS_UNROLL for (int c = 0; c < held; ++c) sums[c] = Lanes::zero();
+        for (Index i = 0; i < count; ++i) {
+          const Lanes *const part = rows + i * columns + k, factor = weighted[i];
+          FASTLS_UNROLL for (int c = 0; c < held; ++c) sums[c] = multiply_add(factor, part[c], sums[c]);
+        }
+        FASTLS_UNROLL for (int c = 0; c < held; ++c) {
+          const Lanes old = u[k + c], entry = u[k + c] = multiply_add(sums[c], inverse, old_share * old);
+          sums[c] = multiply_add(cosine, old, entry) * divisor;
+        }
+        for (Index i = 0; i < count; ++i) {
+          Lanes *const part = rows + i * columns + k, value = rows[i * columns + j];
+          FASTLS_UNROLL for (int c = 0; c < held; ++c) part[c] = subtract_product(value, sums[c], part[c]);
+        }
+      });
+    }
+  }
+  for (Index k = features; k < columns; ++k) {
+    Lanes squares = leftovers()[k];
+    for (Index i = 0; i < count; ++i)
+      squares = multiply_add(weights[i] * rows[i * columns + k], rows[i * columns + k], squares);
+    leftovers()[k] = squares;
+  }
+}
+
 void LaneSummary::add(const Lanes* row, Lanes weight, Lanes* scratch) const {
-  count() += is_positive(weight) & Lanes::all(1);
-  Lanes* const largest = magnitudes();
-  for (Index j = 0; j < columns; ++j) largest[j] = larger(largest[j], magnitude(row[j]));
-  triangle().absorb(scratch, move_means<false>(*this, row, nullptr, weight, scratch));
+  triangle().absorb(scratch, add_moments(*this, row, weight, scratch));
+}
+
+void LaneSummary::add_even(const Lanes* rows, const Lanes* weights, Index count, Lanes* scratch) const {
+  if (count == 1) return add(rows, *weights, scratch);
+  // The rows of a reflection stay in the first-level cache.
+  const Index step = std::clamp<Index>(512 / columns, 8, max_reflected_rows);
+  Lanes shares[max_reflected_rows];
+  for (Index first = 0; first < count; first += step) {
+    const Index size = std::min(step, count - first);
+    for (Index i = 0; i < size; ++i)
+      shares[i] = add_moments(*this, rows + (first + i) * columns, weights[first + i], scratch + i * columns);
+    triangle().reflect(scratch, shares, size);
+  }
 }
 
 void LaneSummary::merge(const LaneSummary& other, Lanes* scratch) const {
   const LaneTriangle into = triangle(), from = other.triangle();
-  into.absorb(scratch, merge_moments(*this, other, scratch));
+  count() += other.count();
+  for (Index j = 0; j < columns; ++j) magnitudes()[j] = larger(magnitudes()[j], other.magnitudes()[j]);
+  into.absorb(scratch,
+              move_means<true>(*this, other.means(), other.mean_errors(), other.total_weight(), scratch));
   for (Index j = 0; j < features; ++j) {
     const Lanes* const u = from.row(j);
     scratch[j] = Lanes::all(1);
@@ -84,58 +139,6 @@ void LaneSummary::merge(const LaneSummary& other, Lanes* scratch) const {
     into.absorb(scratch, u[j], j);
   }
   for (Index k = features; k < columns; ++k) into.leftovers()[k] += from.leftovers()[k];
-}
-
-void LaneSummary::reflect_together(const LaneSummary& kept, const LaneSummary& spent, Lanes* scratch) const {
-  const LaneTriangle into = triangle(), pivots = kept.triangle(), rest = spent.triangle();
-  std::copy(kept.data, pivots.entries, data);
-  Lanes *const mean_row = scratch, *const values = mean_row + columns,
-               *const weighted = values + features + 1;
-  const Lanes one = Lanes::all(1), mean_weight = merge_moments(*this, spent, mean_row);
-  for (Index j = 0; j < features; ++j) {
-    if (features > quick_features) check_interrupt();
-    // Column j has entries in the means' row, and in the first j + 1 rows of the spent triangle.
-    const Lanes mean_value = mean_row[j], mean_weighted = mean_weight * mean_value, before = pivots.row(j)[j];
-    Lanes squares = multiply_add(mean_weighted, mean_value, before);
-    for (Index i = 0; i <= j; ++i) {
-      const Lanes* const row = rest.row(i);
-      values[i] = i < j ? row[j] : one, weighted[i] = row[i] * values[i];
-      squares = multiply_add(weighted[i], values[i], squares);
-    }
-    const Lanes inverse = reciprocal(into.row(j)[j] = squares), old_share = before * inverse;
-    const Lanes cosine = square_root(old_share), divisor = one / (one + cosine);
-    for (Index k = j + 1; k < columns; k += held_columns) {
-      with_constant<held_columns>(columns - k, [&](auto constant) {
-        constexpr int count = constant;
-        const auto each_row = [&](auto step) FASTLS_INLINE_LAMBDA {
-          Lanes* row = rest.entries + k;
-          for (Index i = 0, stride = columns - 1; i <= j; ++i, row += stride--) step(row, i);
-        };
-        Lanes sums[count];
-        FASTLS_UNROLL for (int c = 0; c < count; ++c) sums[c] = mean_weighted * mean_row[k + c];
-        each_row([&](const Lanes* row, Index i) FASTLS_INLINE_LAMBDA {
-          FASTLS_UNROLL for (int c = 0; c < count; ++c) sums[c] = multiply_add(weighted[i], row[c], sums[c]);
-        });
-        FASTLS_UNROLL for (int c = 0; c < count; ++c) {
-          const Lanes old = pivots.row(j)[k + c],
-                      entry = into.row(j)[k + c] = multiply_add(sums[c], inverse, old_share * old);
-          sums[c] = multiply_add(cosine, old, entry) * divisor;
-          mean_row[k + c] = subtract_product(mean_value, sums[c], mean_row[k + c]);
-        }
-        each_row([&](Lanes* row, Index i) FASTLS_INLINE_LAMBDA {
-          const Lanes value = values[i];
-          FASTLS_UNROLL for (int c = 0; c < count; ++c) row[c] = subtract_product(value, sums[c], row[c]);
-        });
-      });
-    }
-  }
-  for (Index k = features; k < columns; ++k) {
-    Lanes squares =
-        multiply_add(mean_weight * mean_row[k], mean_row[k], pivots.leftovers()[k] + rest.leftovers()[k]);
-    for (Index i = 0; i < features; ++i)
-      squares = multiply_add(rest.row(i)[i] * rest.row(i)[k], rest.row(i)[k], squares);
-    into.leftovers()[k] = squares;
-  }
 }
 
 void LaneSummary::decay(Lanes factor) const {

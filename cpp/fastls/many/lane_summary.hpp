@@ -8,6 +8,8 @@
 
 namespace fastls {
 
+inline constexpr Index max_reflected_rows = 32;
+
 /// A triangle, and what it leaves of each target's squares. A view.
 struct LaneTriangle : LaneFactor {
   static Index size(Index features, Index columns) {
@@ -18,6 +20,9 @@ struct LaneTriangle : LaneFactor {
 
   /// Takes a row that is 0 before `first`, and destroys it. A weight of 0 changes nothing.
   void absorb(Lanes* values, Lanes weight, Index first = 0) const;
+  /// Takes several rows and destroys them. Reflections are quicker than rotations, but lose digits of light
+  /// rows.
+  void reflect(Lanes* rows, const Lanes* weights, Index count) const;
 };
 
 /// A view of `size` vectors. It is empty where they are all 0.
@@ -43,10 +48,9 @@ struct LaneSummary {
 
   /// An absent row must be all zeros. `scratch` has room for a row.
   void add(const Lanes* row, Lanes weight, Lanes* scratch) const;
+  /// Adds rows whose weights differ little. `scratch` has room for `max_reflected_rows`.
+  void add_even(const Lanes* rows, const Lanes* weights, Index count, Lanes* scratch) const;
   void merge(const LaneSummary& other, Lanes* scratch) const;
-  /// Becomes the merge of two others, and destroys the second. Its reflections take half the time of
-  /// `merge`'s rotations, but lose digits of light rows. `scratch` has room for three rows and two values.
-  void reflect_together(const LaneSummary& kept, const LaneSummary& spent, Lanes* scratch) const;
   /// Multiplies the weights of all the rows.
   void decay(Lanes factor) const;
 };

@@ -1,5 +1,7 @@
 #include "fastls/many/rolling.hpp"
 
+#include <cmath>
+
 #include "fastls/many/decayed_errors.hpp"
 #include "fastls/many/history.hpp"
 #include "fastls/many/refits.hpp"
@@ -22,9 +24,10 @@ class SegmentSolver {
         results_(results),
         solver_(plan.data, plan.coordinates, plan.weight_spread, options, results),
         tile_(plan.data, plan.data.y.cols, plan.step),
+        earlier_(plan.data, plan.data.y.cols, plan.window.length > 0 ? plan.step : 0),
         size_(plan.summary_size()),
-        summaries_(size_ * (plan.window.length > 0 ? plan.step + 2 : 2)),
-        scratch_(3 * tile_.columns + 2),
+        summaries_(size_ * (2 + (plan.window.length == 0 ? 0 : std::ilogb(plan.step) + 1))),
+        scratch_(max_reflected_rows * tile_.columns),
         records_((std::min(rows_per_store, plan.step) + 1) * results.size) {
     if (plan.decay == 1 || !plan.data.intercept) return;
     trusting_solver_.emplace(plan.data, plan.coordinates, plan.weight_spread, options, results)
@@ -32,70 +35,81 @@ class SegmentSolver {
   }
 
   void run(const Segment* segments) {
-    const bool sliding =
-        plan_.window.length > 0 && std::any_of(segments, segments + lane_count,
-                                               [](const Segment& segment) { return segment.level > 0; });
-    const bool reflecting = sliding && plan_.is_even();
-    const LaneSummary prefix = summary(0), merged = summary(1);
-    if (sliding) {
-      history_.recall(segments, suffix(plan_.step - 1), prefix, scratch_.data());
-      make_suffixes(segments);
-      prefix.clear();
-    } else {
-      history_.recall(segments, prefix, merged, scratch_.data());
-    }
-
+    segments_ = segments;
     plan_.load(tile_, segments, 0, plan_.step);
-    for (Index first = 0; first < tile_.rows; first += rows_per_store) {
-      if (size_ > 1000) check_interrupt();
-      const Index end = std::min(first + rows_per_store, tile_.rows);
-      for (Index i = first; i < end; ++i) {
-        if (plan_.decay < 1) prefix.decay(Lanes::all(plan_.decay));
-        prefix.add(tile_.row(i), tile_.weights[i], scratch_.data());
-        if (reflecting) merged.reflect_together(prefix, suffix(i), scratch_.data());
-        if (sliding && !reflecting) suffix(i).merge(prefix, scratch_.data());
-        solve(segments, i,
-              reflecting ? merged
-              : sliding  ? suffix(i)
-                         : prefix,
-              &records_[(i - first) * results_.size]);
-      }
-      for (int lane = 0; lane < lane_count; ++lane) {
-        const Segment& segment = segments[lane];
-        const Rows rows = plan_.series[segment.series].range(segment.level * plan_.step + first,
-                                                             std::min(end, segment.count) - first);
-        results_.store(scalars(records_.data()) + lane, results_.size * lane_count, rows, &plan_.first_target,
-                       0);
-      }
-    }
+    const auto is_later = [](const Segment& segment) { return segment.level > 0; };
+    if (plan_.window.length == 0 || std::none_of(segments, segments + lane_count, is_later)) return expand();
+    load_earlier(summary(0), summary(1));
+    add_rows(summary(0), earlier_, tile_.rows - 1, earlier_.rows), add_rows(summary(0), tile_, 0, 1);
+    halve(0, 0, tile_.rows);
   }
 
  private:
   LaneSummary summary(Index number) const {
     return {&summaries_[number * size_], tile_.features, tile_.columns};
   }
-  /// The rows before the segment that its i-th window holds.
-  LaneSummary suffix(Index i) const { return summary(2 + i); }
+  void add_rows(const LaneSummary& into, const LaneTile& tile, Index first, Index end) const {
+    end = std::min(end, tile.rows);
+    if (plan_.is_even())
+      return into.add_even(tile.row(first), &tile.weights[first], end - first, scratch_.data());
+    for (Index i = first; i < end; ++i) into.add(tile.row(i), tile.weights[i], scratch_.data());
+  }
 
-  /// The last one starts as the whole segments that all the windows hold.
-  void make_suffixes(const Segment* segments) {
+  /// Sets `core` to the rows before the segment that all its windows hold, and loads those before them.
+  /// The i-th window holds the latter from their i-th on.
+  void load_earlier(const LaneSummary& core, const LaneSummary& spare) {
     const Index step = plan_.step, window = plan_.window.length;
-    plan_.load(tile_, segments, step - window, window - (history_.span() + 1) * step);
-    for (Index i = 0; i < tile_.rows; ++i)
-      suffix(step - 1).add(tile_.row(i), tile_.weights[i], scratch_.data());
-
-    plan_.load(tile_, segments, 1 - window, step - 1);
+    history_.recall(segments_, core, spare, scratch_.data());
+    plan_.load(earlier_, segments_, step - window, window - (history_.span() + 1) * step);
+    add_rows(core, earlier_, 0, step);
+    plan_.load(earlier_, segments_, 1 - window, step - 1);
     for (int lane = 0; lane < lane_count; ++lane) {
-      const Index before_start = window - 1 - segments[lane].level * step;
-      if (before_start > 0 && before_start < step - 1) tile_.lower_lane(lane, before_start, step - 1);
-    }
-    for (Index i = step - 2; i >= 0; --i) {
-      suffix(i).assign(suffix(i + 1));
-      if (i < tile_.rows) suffix(i).add(tile_.row(i), tile_.weights[i], scratch_.data());
+      const Index before_start = window - 1 - segments_[lane].level * step;
+      if (before_start > 0 && before_start < step - 1) earlier_.lower_lane(lane, before_start, step - 1);
     }
   }
 
-  void solve(const Segment* segments, Index i, const LaneSummary& window, Lanes* record) {
+  /// For windows that lose no rows.
+  void expand() {
+    const LaneSummary window = summary(0);
+    history_.recall(segments_, window, summary(1), scratch_.data());
+    for (Index i = 0; i < tile_.rows; ++i) {
+      if (plan_.decay < 1) window.decay(Lanes::all(plan_.decay));
+      add_rows(window, tile_, i, i + 1);
+      finish(i, window);
+    }
+  }
+
+  /// The summary numbered `depth` has the rows that the windows [first, end) all hold. Each half of them
+  /// adds its own, so a window takes p^2 steps for each halving.
+  void halve(Index depth, Index first, Index end) {
+    const LaneSummary core = summary(depth);
+    for (Index middle; end - first > 1; first = middle) {
+      middle = (first + end) / 2;
+      summary(depth + 1).assign(core);
+      add_rows(summary(depth + 1), earlier_, middle - 1, end - 1);
+      halve(depth + 1, first, middle);
+      add_rows(core, tile_, first + 1, middle + 1);
+    }
+    finish(first, core);
+  }
+
+  /// Takes the segments' i-th windows, in rising order.
+  void finish(Index i, const LaneSummary& window) {
+    const Index first = i / rows_per_store * rows_per_store, end = i + 1;
+    solve(i, window, &records_[(i - first) * results_.size]);
+    if (end < std::min(first + rows_per_store, tile_.rows)) return;
+    if (size_ > 1000) check_interrupt();
+    for (int lane = 0; lane < lane_count; ++lane) {
+      const Segment& segment = segments_[lane];
+      const Rows rows = plan_.series[segment.series].range(segment.level * plan_.step + first,
+                                                           std::min(end, segment.count) - first);
+      results_.store(scalars(records_.data()) + lane, results_.size * lane_count, rows, &plan_.first_target,
+                     0);
+    }
+  }
+
+  void solve(Index i, const LaneSummary& window, Lanes* record) {
     const Lanes wanted = Lanes::all(double(plan_.window.min_rows) - 0.5) < window.count();
     solver_.solve(window, wanted, record);
     Lanes doubtful = is_zero(record[LaneResults::trusted]);
@@ -103,7 +117,7 @@ class SegmentSolver {
     if (!doubtful.any()) return;
     const Lanes presumed = trusting_solver_ ? presume(window, wanted & doubtful, record) : Lanes::zero();
     for (int lane = 0; lane < lane_count; ++lane) {
-      const Segment& segment = segments[lane];
+      const Segment& segment = segments_[lane];
       if (i >= segment.count || lane_of(doubtful, lane) == 0) continue;
       const Index row = plan_.row_of(segment, i);
       if (lane_of(presumed, lane) != 0) {
@@ -148,7 +162,8 @@ class SegmentSolver {
   const LaneResults& results_;
   SummarySolver solver_;
   std::optional<SummarySolver> trusting_solver_;
-  LaneTile tile_;
+  LaneTile tile_, earlier_;
+  const Segment* segments_ = nullptr;
   const Index size_;
   const LaneBuffer summaries_, scratch_, records_;
 };

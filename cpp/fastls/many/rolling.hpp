@@ -1,7 +1,7 @@
 /// A fit for each window of rows, at a cost per row that does not grow with the window.
 ///
-/// A lane takes a segment of consecutive windows. Each is the merge of a suffix, which runs from its start
-/// to the segment's, and a prefix of the segment. The suffixes are made backwards, and the prefixes forwards.
+/// A lane takes a segment of consecutive windows, and summarises the rows that they all hold. Each half of
+/// the segment adds the rows that only its own windows share, and so on down to one window.
 #pragma once
 
 #include "fastls/many/fits.hpp"

@@ -26,18 +26,13 @@ double scale_of(const Column& column, Index rows) {
   return scale_for_size(sizes[count / 2]);
 }
 
-Index step_for(Index window, Index rows, Index features, Index summary_size) {
-  // A segment keeps a summary for each row, best in the second-level cache. Where it is shorter than the
-  // window, one summary for each segment is stored, and those should stay below the results' size.
-  constexpr Index cached_values = 128 * 1024, longest = 256, shortest = 32;
-  // Few rows are cut finer, to fill the lanes of several threads.
-  const Index even_share = std::min(rows / (16 * lane_count), longest);
-  if (window == 0) return std::max({even_share, features, shortest});
-  // With many columns, this balances the lanes' summaries against the stored ones.
-  const Index balanced = std::min(features / 2, Index(std::sqrt(double(rows) / (2 * lane_count))));
-  const Index most =
-      std::max({std::min(cached_values / (lane_count * summary_size), even_share), balanced, shortest});
-  return window / ceil_div(window, most);
+Index step_for(Index window, Index rows, Index features) {
+  // A window's time grows with the logarithm of a segment's length.
+  constexpr Index longest = 256, shortest = 32;
+  // Few rows are cut finer, to fill the lanes of several threads. But summaries of whole segments may be
+  // stored, and those should stay below the results' size.
+  const Index most = std::max({std::min(rows / (16 * lane_count), longest), features, shortest});
+  return window == 0 ? most : window / ceil_div(window, most);
 }
 
 }  // namespace
@@ -52,7 +47,7 @@ RollingPlan::RollingPlan(const Members& members, const Window& request, Index fi
   }
   for (const Rows& rows : series) lengths.push_back(rows.count);
   if (window.length >= lengths[0]) window.length = 0;
-  step = std::min(step_for(window.length, data.rows.count, data.x.cols, summary_size()), lengths[0]);
+  step = std::min(step_for(window.length, data.rows.count, data.x.cols), lengths[0]);
 
   coordinates = summary_coordinates(data, targets);
   for (Index j = 0; j < data.x.cols + targets; ++j) {

@@ -35,7 +35,7 @@ struct RollingPlan {
     return series[segment.series][segment.level * step + i];
   }
   Index summary_size() const;
-  /// Whether the weights differ so little that summaries may be merged by reflections.
+  /// Whether the weights differ so little that rows may be added by reflections.
   bool is_even() const;
   /// As the fit of the window that ends at this row of the table.
   void store(Fits& fits, Index row, const Solution& solution) const;
