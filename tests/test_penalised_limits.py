@@ -56,6 +56,7 @@ def test_wide_problems_form_no_square_matrix():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+@pytest.mark.unsanitized
 def test_a_gram_that_leaves_no_room_for_its_factor_is_never_computed():
     # The Gram alone would fit, and would take minutes.
     code = """

@@ -12,7 +12,7 @@ constexpr double step_flops = 6, cached_step_flops = 3.5, cached_entries = 3e6;
 // Making the copy, and the exact checks, take as long as this many steps.
 constexpr double fixed_steps = 30;
 // The coarse copy serves until optimality has shrunk by this.
-constexpr double coarse_accuracy = 1e-5;
+constexpr double coarse_accuracy = 3e-5;
 // Long steps may raise the objective, by what is left of its earlier falls. This share is left after a step.
 constexpr double memory = 0.85;
 // The rate of progress shows after the first of these.
