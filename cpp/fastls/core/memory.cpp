@@ -37,6 +37,14 @@ void* allocate_fresh(std::size_t bytes) {
 
 void release_fresh(void* block) { std::free(block); }
 #else
+// glibc gives freed memory back to the system, to be faulted in again by the next fit, until it has once seen
+// a block this large freed. In most programs it has.
+[[maybe_unused]] const bool large_block_freed = [] {
+  void* volatile block = std::malloc(16 << 20);
+  std::free(block);
+  return true;
+}();
+
 // Aligned by hand: glibc's memalign splits its chunks, and then cannot reuse a large freed block.
 void* allocate_fresh(std::size_t bytes) {
   char* start = static_cast<char*>(std::malloc(bytes + cache_line));
