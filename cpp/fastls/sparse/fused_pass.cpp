@@ -117,9 +117,9 @@ FusedPass::FusedPass(const GroupedLines& lines, const Vector& factors, const dou
       width_(vectors <= 2 ? vectors : round_up(vectors, 4)),
       w_(Matrix::zeros(lines.x.width, width_)),
       u_(lines.x.lines * width_, 1),
-      tables_(2 * w_.rows * width_, lines.runs.count()),
-      sums_(tables_.cols),
-      squares_(tables_.cols) {
+      products_(w_.rows * width_, lines.runs.count()),
+      sums_(products_.cols),
+      squares_(products_.cols) {
   const bool reordered = factors_ != nullptr && !lines.order.empty();
   if (reordered) factors_ = (ordered_factors_ = Matrix(lines.x.lines, 1)).data;
   lines.runs.for_each([&](Index, Index first, Index end) {
@@ -146,7 +146,10 @@ void FusedPass::get_u(View u) const {
 template <int Width>
 void FusedPass::run_lines(Index run, const PerVector& offset, const PerVector& keep) {
   using Entry = Bundle<Width>;
-  double* const storage = tables_.column(run);
+  // Freed blocks are reused by their thread, so this one is likely in the core's cache, and far from the
+  // others'.
+  const Matrix table(2 * Width * w_.rows, 1);
+  double *const storage = table.data, *const products = products_.column(run);
   const View w = w_;
   for (Index j = 0; j < w.rows; ++j) {
     FASTLS_UNROLL for (int t = 0; t < Width; ++t) {
@@ -161,7 +164,7 @@ void FusedPass::run_lines(Index run, const PerVector& offset, const PerVector& k
                      Entry::load(keep.data())};
   pass_lines(sweep, lines_.runs.start(run), lines_.runs.start(run + 1),
              std::make_integer_sequence<int, (Width <= 4 ? any_length : 0)>{});
-  for (Index j = 0; j < w.rows; ++j) sweep.table[j].product.store(storage + Width * j);
+  for (Index j = 0; j < w.rows; ++j) sweep.table[j].product.store(products + Width * j);
   sweep.sum.store(sums_[run].data()), sweep.squares.store(squares_[run].data());
 }
 
@@ -173,12 +176,8 @@ PerVector FusedPass::run(const PerVector& keep) {
                               : width_ == 2 ? &FusedPass::run_lines<2>
                               : width_ == 4 ? &FusedPass::run_lines<4>
                                             : &FusedPass::run_lines<max_bundle>;
-  // Each pass starts with the runs that the last one left in cache.
-  backwards_ = !backwards_;
-  parallel_for(tables_.cols, infinity, [&](Index i) {
-    (this->*run_with_width)(backwards_ ? tables_.cols - 1 - i : i, offset, keep);
-  });
-  for (Index run = 1; run < tables_.cols; ++run) {
+  lines_.runs.for_each([&](Index run, Index, Index) { (this->*run_with_width)(run, offset, keep); });
+  for (Index run = 1; run < products_.cols; ++run) {
     for (Index t = 0; t < width_; ++t) sums_[0][t] += sums_[run][t], squares_[0][t] += squares_[run][t];
   }
   return squares_[0];
@@ -186,9 +185,9 @@ PerVector FusedPass::run(const PerVector& keep) {
 
 void FusedPass::get_products(Index first, View out) {
   const Index start = first * width_, count = out.rows * width_;
-  double* total = width_ == 1 ? out.data : &tables_(start, 0);
-  if (width_ == 1) std::copy_n(&tables_(start, 0), count, total);
-  for (Index run = 1; run < tables_.cols; ++run) add_multiple(total, 1, &tables_(start, run), count);
+  double* total = width_ == 1 ? out.data : &products_(start, 0);
+  if (width_ == 1) std::copy_n(&products_(start, 0), count, total);
+  for (Index run = 1; run < products_.cols; ++run) add_multiple(total, 1, &products_(start, run), count);
   if (width_ == 2 && out.cols == 2) {
     for (Index j = 0; j < out.rows; ++j) out(j, 0) = total[2 * j], out(j, 1) = total[2 * j + 1];
   } else if (width_ > 1) {

@@ -44,10 +44,9 @@ class FusedPass {
   Matrix ordered_factors_;
   const Index vectors_, width_;
   const Matrix w_;
-  const Matrix u_;       // One column, with the bundle's entries side by side.
-  const Matrix tables_;  // A column for each run, which starts with its products when it is over.
+  const Matrix u_;         // One column, with the bundle's entries side by side.
+  const Matrix products_;  // Such a column for each run.
   Array<PerVector> sums_, squares_;
-  bool backwards_ = false;
 };
 
 }  // namespace fastls

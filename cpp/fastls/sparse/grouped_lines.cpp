@@ -10,6 +10,9 @@ namespace {
 // Lines this long or longer keep their order.
 constexpr Index long_line = 127;
 
+// Handing a run's products from core to core costs as much as this many entries, besides their number.
+constexpr Index run_overhead = 3000;
+
 bool is_worth_sorting(const Compressed& x) {
   // Past 1.5 GB, memory is worth more than the time.
   constexpr Index max_entries = Index{1} << 27, samples = 512, entries_per_surprise = 100;
@@ -41,7 +44,7 @@ void sort_block(const Compressed& x, Index first, Index count, const Compressed&
 
 }  // namespace
 
-GroupedLines::GroupedLines(const Compressed& matrix) : x(matrix), runs(x, x.width) {
+GroupedLines::GroupedLines(const Compressed& matrix) : x(matrix), runs(x, x.width + run_overhead) {
   if (!is_worth_sorting(matrix)) return;
   constexpr Index block = 1024;
   x = Compressed::with_room(matrix.lines, matrix.width, matrix.entries());
@@ -50,7 +53,7 @@ GroupedLines::GroupedLines(const Compressed& matrix) : x(matrix), runs(x, x.widt
     for (; first < end; first += block)
       sort_block(matrix, first, std::min(block, end - first), x, order.data());
   });
-  runs = LineRuns(x, x.width);
+  runs = LineRuns(x, x.width + run_overhead);
 }
 
 }  // namespace fastls

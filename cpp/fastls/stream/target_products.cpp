@@ -67,9 +67,7 @@ Matrix target_products(const Packer& packer) {
     for (Index j = first; j < predictors; ++j)
       products(j, 0) = sums(j - first, 0) - coordinates.shift[j] * with_ones;
   };
-  // From the last chunk, so that refinement finds the first ones still in cache.
-  const auto summarise = [&](Index turn) {
-    const Index chunk = chunks.count() - 1 - turn;
+  const auto summarise = [&](Index chunk) {
     Matrix products = Matrix::zeros(predictors + 1, targets);
     rows.data != nullptr ? summarise_in_place(chunk, products) : summarise_tiles(chunk, products);
     return products;
