@@ -10,6 +10,12 @@ namespace fastls {
 
 FASTLS_INLINE void fetch(const void* address) { prefetch(static_cast<const char*>(address)); }
 
+/// For a loop over short lines in order, whose other loads hide that order from the processor.
+FASTLS_INLINE void fetch_after(SparseColumn line) {
+  constexpr Index lead = 512;
+  fetch(line.rows + lead), fetch(line.values + lead), fetch(line.values + lead + line_doubles);
+}
+
 /// An entry of each vector.
 template <int Width>
 struct Bundle {

@@ -4,6 +4,7 @@
 #include "fastls/core/interrupt.hpp"
 #include "fastls/solve/graded.hpp"
 #include "fastls/solve/refine.hpp"
+#include "fastls/sparse/bundle.hpp"
 #include "fastls/sparse/pair_products.hpp"
 
 namespace fastls {
@@ -56,6 +57,7 @@ void find_residuals(const WorkingProblem& problem, View coefficients, const Inde
         for (Index r = 0; y[t] != nullptr && r < std::min(block, end - i); ++r) stripe[r][t] = y[t][i + r];
       }
       const SparseColumn row = problem.x.line(i);
+      fetch_after(row);
       Wide residual = constant + Wide{Lanes::load(stripe[slot]), Lanes::zero()};
       for (Index k = 0; k < row.count; ++k)
         residual = residual + exact_product(negated[row.rows[k]], Lanes::all(row.values[k]));

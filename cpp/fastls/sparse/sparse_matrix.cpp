@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "fastls/core/lanes.hpp"
 #include "fastls/core/status.hpp"
+#include "fastls/sparse/bundle.hpp"
 
 namespace fastls {
 namespace {
@@ -117,8 +117,8 @@ bool group_coordinates(const SparseArrays& arrays, Compressed& matrix) {
 
 /// Sorts by position, and keeps the order of equal ones.
 void sort_line(SparseColumn line, Position* positions, double* values) {
-  // Counting the smaller positions is vectorised, and has no branches to mispredict.
-  constexpr Position together = 16, max_counted = 64 * Lanes::width;
+  // Counting the smaller keys is vectorised, and has few branches to mispredict.
+  constexpr Index width = Lanes::width, max_counted = 32 * width;
   if (line.count > max_counted) {
     Array<std::uint64_t> keys(line.count);
     for (Index k = 0; k < line.count; ++k) keys[k] = std::uint64_t(line.rows[k]) << 32 | std::uint64_t(k);
@@ -128,16 +128,23 @@ void sort_line(SparseColumn line, Position* positions, double* values) {
     return;
   }
 
-  const auto count = Position(line.count);
-  for (Position first = 0; first < count; first += together) {
-    Position own[together], ranks[together] = {};
-    for (Position k = 0; k < together; ++k) own[k] = first + k < count ? line.rows[first + k] : 0;
-    for (Position other = 0; other < count; ++other) {
-      for (Position k = 0; k < together; ++k) ranks[k] += line.rows[other] < own[k] + (other < first + k);
-    }
-    for (Position k = 0; k < std::min(together, count - first); ++k)
-      positions[ranks[k]] = own[k], values[ranks[k]] = line.values[first + k];
+  double keys[max_counted], ranks[max_counted];
+  for (Index k = 0; k < round_up(line.count, 2 * width); k += width) {
+    const Lanes rows = Lanes::convert<Position>(reinterpret_cast<const char*>(line.rows + k),
+                                                std::clamp<Index>(line.count - k, 0, width));
+    multiply_add(rows, Lanes::all(max_counted), Lanes::indices() + Lanes::all(double(k))).store(keys + k);
   }
+  for (Index k = 0; k < line.count; k += 2 * width) {
+    const Lanes left = Lanes::load(keys + k), right = Lanes::load(keys + k + width), one = Lanes::all(1);
+    Lanes below_left = Lanes::zero(), below_right = Lanes::zero();
+    for (Index other = 0; other < line.count; ++other) {
+      const Lanes key = Lanes::all(keys[other]);
+      below_left += (key < left) & one, below_right += (key < right) & one;
+    }
+    below_left.store(ranks + k), below_right.store(ranks + k + width);
+  }
+  for (Index k = 0; k < line.count; ++k)
+    positions[Index(ranks[k])] = line.rows[k], values[Index(ranks[k])] = line.values[k];
 }
 
 /// Adds up the duplicates of a sorted line, and returns its new length.
@@ -162,6 +169,7 @@ Compressed put_in_order(const Compressed& matrix, bool logical) {
     Index place = matrix.starts[first];
     for (Index i = first; i < end; ++i) {
       const SparseColumn line = matrix.line(i);
+      fetch_after(line);
       sort_line(line, result.positions + place, result.values + place);
       result.starts[i] = place;
       place += merge_duplicates(result.positions + place, result.values + place, line.count, logical);

@@ -1,3 +1,4 @@
+#include "fastls/core/interrupt.hpp"
 #include "fastls/sparse/bundle.hpp"
 #include "fastls/sparse/compressed.hpp"
 
@@ -72,6 +73,7 @@ Compressed transpose_by_bands(const Compressed& matrix, Index band_entries) {
     for (Index i = 0, first = start_of(task * each); i < matrix.lines && task > 0; ++i)
       next[i] += matrix.line(i).seek(first);
     for (Index band = task * each; band < (task + 1) * each; ++band) {
+      check_interrupt();
       const Index end = start_of(band + 1), from = result.starts[start_of(band)], to = result.starts[end];
       // Written in order, the band comes into cache several times sooner than by scattered writes.
       std::fill(result.positions + from, result.positions + to, 0);
