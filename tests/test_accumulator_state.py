@@ -82,6 +82,22 @@ def test_short_chunks_keep_their_weights_and_their_precision(rng):
     np.testing.assert_allclose(found.coef, expected.coef, rtol=1e-5)
 
 
+def test_a_checkpoint_may_interrupt_an_update(data, monkeypatch):
+    X, y = data
+    stream, append, counts = fastls.Accumulator().update(X[:9], y[:9]), fastls._core.append_rows, []
+
+    def interrupted(*arguments):
+        taken = append(*arguments)
+        counts.append(pickle.loads(pickle.dumps(stream)).nobs)
+        return taken
+
+    monkeypatch.setattr(fastls._core, "append_rows", interrupted)
+    for i in range(9, 40):
+        stream.update(X[i, None], y[i, None])
+    assert set(counts) == set(range(10, 40))
+    assert relative_error(stream.solve().coef, fastls.solve(X, y).coef) < 1e-12
+
+
 def test_a_bad_or_empty_first_chunk_does_not_fix_the_columns(data):
     stream = fastls.Accumulator().update([], [])
     with pytest.raises(ValueError, match="NaN"):

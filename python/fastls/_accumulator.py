@@ -47,7 +47,7 @@ class Accumulator:
         self._intercept = as_flag("intercept", intercept)
         self._summary: Summary | None = None
         self._waiting: WaitingRows | None = None
-        self._lock = threading.Lock()
+        self._lock, self._writing = threading.RLock(), threading.Lock()
 
     @property
     def intercept(self) -> bool:
@@ -75,7 +75,7 @@ class Accumulator:
         ValueError, TypeError
             For NaN, infinity or other columns. The accumulator is then as it was.
         """
-        with self._lock:
+        with self._lock, self._writing:
             if (waiting := self._waiting) is not None and (
                 waiting.take(X, y, weights) or (self._take_in_waiting() and waiting.take(X, y, weights))
             ):
@@ -113,7 +113,7 @@ class Accumulator:
             raise (ValueError(f"{error} Rows are counted within {place}.") if place else error) from None
         self._add(columns, pieces, nobs)
         if 0 < 2 * nobs <= capacity(columns) and type(X) is type(y) is np.ndarray:
-            with self._lock:
+            with self._lock, self._writing:
                 self._take_in_waiting()
                 if self._summary is not None and self._summary.nobs > nobs:
                     self._waiting = WaitingRows(columns, X, y, self._summary.nobs)
@@ -162,24 +162,33 @@ class Accumulator:
         )
 
     def _add(self, columns: Columns, pieces: list[Piece], nobs: int) -> Self:
-        with self._lock:
+        with self._lock, self._writing:
             self._summary = (self._summary or Summary(columns)).plus(columns, pieces, nobs)
         return self
 
-    def _take_in_waiting(self) -> bool:
-        """Needs the lock. Returns whether any row was waiting."""
+    def _with_waiting(self) -> Summary | None:
         summary, waiting = self._summary, self._waiting
         if summary is None or waiting is None or waiting.count == 0:
+            return summary
+        return summary.plus(summary.columns, *waiting.summarise())
+
+    def _take_in_waiting(self) -> bool:
+        """Needs both locks. Returns whether any row was waiting."""
+        summary, waiting = self._with_waiting(), self._waiting
+        if summary is self._summary or summary is None or waiting is None:
             return False
-        summary = summary.plus(summary.columns, *waiting.summarise())
         self._summary, waiting.count = summary, 0
         waiting.reserve(summary.nobs)
         return True
 
     def _whole(self) -> Summary | None:
         with self._lock:
-            self._take_in_waiting()
-            return self._summary
+            # A signal's handler, as for a checkpoint, may run in the middle of an update.
+            if self._writing.locked():
+                return self._with_waiting()
+            with self._writing:
+                self._take_in_waiting()
+                return self._summary
 
     def _rows(self) -> Summary:
         summary = self._whole()
