@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastls
 from penalised_checks import largest_l1, optimality, sparse_problem
@@ -60,7 +60,22 @@ def test_a_dense_answer_on_many_columns_is_optimal_on_any_threads(dense_answer, 
 
 def test_a_dense_answer_stops_at_max_iter(dense_answer):
     with pytest.warns(fastls.ConvergenceWarning):
-        assert fastls.solve(*dense_answer, l1=100, intercept=True, standardize=True, max_iter=15).n_iter == 15
+        assert fastls.solve(*dense_answer, l1=100, intercept=True, standardize=True, max_iter=3).n_iter == 3
+
+
+def test_a_low_max_iter_is_not_spent_on_cheap_steps(rng):
+    X = rng.standard_normal((2500, 700))
+    X[:, 1:] += 0.5 * X[:, :-1]
+    y = X @ rng.standard_normal(700) + 5 * rng.standard_normal(2500)
+    assert fastls.solve(X, y, l1=100, max_iter=40).converged
+
+
+def test_a_dominant_column_does_not_blur_a_dense_answer(rng):
+    X = rng.standard_normal((2500, 700))
+    y = X @ rng.standard_normal(700) + rng.standard_normal(2500)
+    options = {"l1": 100, "penalty_factor": np.arange(700) > 0}
+    plain, swamped = (fastls.solve(X, y + size * X[:, 0], **options).coef for size in (0, 1e7))
+    assert_allclose(swamped[1:], plain[1:], rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("misleading", [False, True])
@@ -89,3 +104,17 @@ def test_a_faint_ridge_decides_a_wide_fit_in_uneven_units(seed):
     # At the optimum, the penalty's gradient on the support lies in the span of the rows.
     rows, pull = (X - X.mean(0))[:, coef != 0].T, (l2 * coef + l1 / 2 * np.sign(coef))[coef != 0]
     assert np.linalg.norm(pull - rows @ np.linalg.lstsq(rows, pull)[0]) < 1e-8 * np.linalg.norm(pull)
+
+
+@pytest.mark.parametrize("shape", [(200, 2000), (2500, 700)])
+def test_a_faint_ridge_decides_a_large_sparse_fit_in_uneven_units(rng, shape):
+    sparse = pytest.importorskip("scipy.sparse")
+    n, p = shape
+    X = rng.standard_normal(shape) * (rng.random(shape) < 0.02)
+    X[:, :100] = X[:, 100:200]
+    y = X @ rng.standard_normal(p) + rng.standard_normal(n)
+    X *= 10 ** rng.uniform(-2, 2, p)
+    options = {"l1": 1e-7, "l2": 1e-4, "intercept": True}
+    expected = fastls.solve(X, y, **options).coef
+    found = fastls.solve(sparse.csc_array(X), y, **options).coef
+    assert np.linalg.norm(found - expected) < 1e-7 * np.linalg.norm(expected)

@@ -31,6 +31,28 @@ void ColumnSet::spread(const Sparse& u) {
     problem_->u[place_.empty() ? u.support[i] : place_[u.support[i]]] = u.values[i];
 }
 
+bool ColumnSet::change_form() {
+  std::unique_ptr<Subproblem> next = problem_->successor();
+  if (next == nullptr) return false;
+  next->admit(problem_->columns, {});
+  next->penalties = problem_->penalties, next->u = problem_->u;
+  problem_ = std::move(next), problem_->refresh();
+  sweeps_failed_ = true, outgrown_ = 2 * problem_->size() > 3 * design_.rows;
+  return true;
+}
+
+bool ColumnSet::is_crowded(Index support) const {
+  if (!single_ || 8 * support <= 7 * problem_->size()) return false;
+  // Columns that share a strong factor crowd in only to average it, and leave when better ones come.
+  constexpr double max_curvature = 4;
+  double excess = 0;
+  for (Index i = 0; i < problem_->size(); ++i) {
+    const double u = problem_->u[i], linear = design_.correlations(problem_->columns[i], objective_.target);
+    excess += u * (linear - problem_->products[i] - max_curvature * u);
+  }
+  return excess <= 0;
+}
+
 Outsiders ColumnSet::survey(Objective::Level level, const double* products) {
   constexpr Index step = 1024;
   const double least = objective_.options.tol / 2;
@@ -138,7 +160,7 @@ bool ColumnSet::has_ridges(Subset set, Objective::Level level, double least) con
 bool ColumnSet::outgrows_gram(const Indices& wanted, bool all_free, Objective::Level level) const {
   constexpr Index min_limit = 256, sparse_limit = 512, ridged_limit = 192;
   const Index support = all_free ? length(wanted) : support_;
-  if (design_.sweeps) return support > sparse_limit;
+  if (design_.sweeps) return sweeps_failed_ ? length(wanted) > max_sparse_order : support > sparse_limit;
   if (support > std::max(2 * design_.rows, min_limit)) return true;
   // Along a path the factor of a Gram is cheap to keep up, and the ridge will weaken.
   const Index expected = single_ ? std::min(length(wanted), 3 * support) : support;

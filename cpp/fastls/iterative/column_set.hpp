@@ -16,8 +16,10 @@ class ColumnSet {
   /// A set for a `single` strength can take longer strides than one that follows a path.
   ColumnSet(const Objective& objective, bool single);
 
-  /// Is replaced when the set outgrows its Gram.
+  /// Is replaced when the set outgrows its Gram, and by `change_form`.
   Subproblem& problem() const { return *problem_; }
+  /// Moves on to the subproblem's successor. Returns whether it has one.
+  bool change_form();
   void set_penalties(Objective::Level level);
   /// Gives the subproblem these coefficients, whose support must be in the set.
   void spread(const Sparse& u);
@@ -35,7 +37,7 @@ class ColumnSet {
   /// How many columns were in use at the last choice.
   Index support() const { return support_; }
   /// A set that is nearly all in use shows a dense answer.
-  bool is_crowded(Index support) const { return single_ && 8 * support > 7 * problem_->size(); }
+  bool is_crowded(Index support) const;
   /// The few columns left would each time cost several passes over tall data to find and admit.
   bool is_nearly_all(Index size) const;
 
@@ -51,7 +53,7 @@ class ColumnSet {
   Indices place_;   // Of each column in the set, or -1.
   Vector promise_;  // Each column's largest gain since the last choice. Infinite once it is wanted.
   Index support_ = 0;
-  bool outgrown_ = false;
+  bool outgrown_ = false, sweeps_failed_ = false;
 };
 
 }  // namespace fastls

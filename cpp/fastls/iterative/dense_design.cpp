@@ -32,14 +32,14 @@ bool gram_pays(const Dataset& data, const Options& options, Index points, Index 
 
 std::unique_ptr<Design> design_for_one_fit(const Dataset& data, const Census& census,
                                            const Options& options) {
-  // Past this, even a dense fit can do better than a Gram, and the sample's own takes too long.
-  constexpr Index max_forecast = 400;
   const Index features = data.x.cols;
+  if (features == 0) return dense_design(data, census, true);
+  // Past this, a working set loses little to a Gram even if it takes all columns, and the sample is slow.
+  const Index max_forecast = std::max<Index>(400, 3 * columns_per_sparse_fit(data));
   const auto gram_is_slower = [&](Index set) {
     return 2 * set * set + columns_per_sparse_fit(data) * features < features * features;
   };
-  const bool in_doubt =
-      options.l1 > 0 && data.y.cols == 1 && 0 < features && features <= max_forecast && gram_is_slower(32);
+  const bool in_doubt = options.l1 > 0 && data.y.cols == 1 && features <= max_forecast && gram_is_slower(32);
   if (!in_doubt || 8 * forecast_rows(data) > data.rows.count)
     return dense_design(data, census, gram_pays(data, options));
   Indices likely = forecast_support(data, census, options);

@@ -20,9 +20,6 @@ constexpr Index rows_per_pass = 24;
 constexpr double reduction = 0.02;
 constexpr Index min_passes = 6;
 
-// Where only its ridge holds a coefficient, its error is its violation over that ridge. This much is allowed.
-constexpr double coefficient_tol = 1e-9;
-
 class DualSubproblem final : public Subproblem {
  public:
   explicit DualSubproblem(const Objective& of) : Subproblem(of), held_(of.design, columns) {}
@@ -52,7 +49,7 @@ class DualSubproblem final : public Subproblem {
   void finish(double goal, bool exact, Tally& tally) override {
     double reached = optimality(), best = reached, least = first_curvature;
     if (!exact && reached <= goal) return;
-    if (exact) goal = std::min(goal, std::max(coefficient_tol * weakest_ridge(), 16 * noise()));
+    if (exact) goal = goal_for_ridges(penalties, goal, 1e-9, 16 * noise());
     for (Index stalls = 0; stalls < 4 && !tally.spent();) {
       const Vector start = u, start_products = products;
       const bool settled = take_proximal_step(least, std::max(goal, noise()) / 4, reached, tally);
@@ -94,13 +91,6 @@ class DualSubproblem final : public Subproblem {
                                              : penalty.clamp(start + move);
     }
   };
-
-  double weakest_ridge() const {
-    double weakest = infinity;
-    for (const Penalty& penalty : penalties)
-      weakest = penalty.ridge > 0 ? std::min(weakest, penalty.ridge) : weakest;
-    return weakest;
-  }
 
   Index rows() const { return objective.design.rows; }
 

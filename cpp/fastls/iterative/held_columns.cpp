@@ -9,7 +9,7 @@ namespace fastls {
 void HeldColumns::update(const Indices& replaced) {
   const Index size = length(columns_), rows = design_.rows;
   const auto limit = Index(std::max(design_.entries / 4, negligible_entries) / double(rows));
-  if (size > limit) {
+  if (size > limit || design_.sweeps) {
     storage_ = {}, held_ = 0;
     return;
   }

@@ -5,7 +5,8 @@
 
 namespace fastls {
 
-/// Keeps a packed copy while that takes well under X's own size, and otherwise reads the design.
+/// Keeps a packed copy of dense columns while that takes well under X's own size, and otherwise reads the
+/// design.
 class HeldColumns {
  public:
   /// Keeps references to its arguments.

@@ -37,18 +37,25 @@ class ProximalSteps {
     for (Index i = 0; i < length(start.support); ++i) u_[start.support[i]] = start.values[i];
   }
 
+  /// The tolerance is relative to the target. Where one column, a large mean or a few heavy rows make up
+  /// nearly all of that, only the residual shows the scale of the other coefficients.
+  double exact_goal(double squares) const {
+    constexpr double usual_residual = 0.03, ridged_error = 1e-7, floor = 1e-14;
+    const double goal = objective_.options.tol * std::min(std::sqrt(squares) / usual_residual, 1.0);
+    return goal_for_ridges(penalties_, goal, ridged_error, floor);
+  }
+
   /// Goes on from exact `products`. Returns false if it gave up before they were used up.
-  bool run(const double* products, double optimality, Tally& tally) {
-    const double goal = std::max(objective_.options.tol / 2, coarse_accuracy * optimality);
+  bool run(const double* products, double optimality, double goal, Index limit, Tally& tally) {
+    const double enough = std::max(goal / 2, coarse_accuracy * optimality);
     products_.assign(products, products + length(u_));
     slack_ = 0, optimality_ = optimality;
-    while (!tally.spent()) {
+    while (tally.count < limit) {
       const double reached = step();
       tally.record(reached);
-
-      if (reached <= goal) return true;
+      if (reached <= enough) return true;
       records_.push_back(records_.empty() ? reached : std::min(reached, records_.back()));
-      if (is_too_slow()) break;
+      if (is_too_slow(goal)) break;
     }
     return false;
   }
@@ -109,14 +116,14 @@ class ProximalSteps {
   }
 
   /// Goes by the rate of the later steps so far. Even slow steps pay for a while, as they narrow the support.
-  bool is_too_slow() const {
+  bool is_too_slow(double goal) const {
     const Design& design = objective_.design;
     const Index count = length(records_), span = 3 * count / 4;
     const double budget = steps_per_gram(design, support_) + (support_ > design.rows ? dual_steps : 0);
     if (double(count) < std::max<double>(trial_steps, (2 * support_ > design.rows ? budget / 3 : 0)))
       return false;
     const double rate = std::log(records_[count - 1 - span] / records_.back()) / double(span);
-    return !(std::log(records_.back() / objective_.options.tol) < rate * (budget + trial_steps));
+    return !(std::log(records_.back() / goal) < rate * (budget + trial_steps));
   }
 
   const Objective& objective_;
@@ -137,17 +144,20 @@ bool passes_pay(const Design& design, Index support, Index bound, bool strong_ri
   return steps + fixed_steps < steps_per_gram(design, largest) - steps_per_gram(design, support);
 }
 
-double descend_by_passes(const Objective& objective, Objective::Level level, Sparse& u, Evaluation& checked,
-                         Tally& tally) {
-  const double tol = objective.options.tol;
+bool descend_by_passes(const Objective& objective, Objective::Level level, bool exact, Sparse& u,
+                       Evaluation& checked, Tally& tally) {
+  const Index limit = tally.count + (tally.limit - tally.count) / 2;
   ProximalSteps steps(objective, level, u);
+  const auto goal = [&] { return exact ? steps.exact_goal(checked.squares[0]) : objective.options.tol; };
   for (double reached = objective.optimality(u, checked.products.data, level);;) {
-    const bool arrived = steps.run(checked.products.data, reached, tally);
+    const bool arrived = steps.run(checked.products.data, reached, goal(), limit, tally);
     u = steps.coefficients();
     checked = objective.evaluate({&u});
     const double before = std::exchange(reached, objective.optimality(u, checked.products.data, level));
     tally.amend(reached);
-    if (!arrived || reached <= tol || !(reached < before / 100)) return reached;
+    if (reached <= goal()) return true;
+    // A round that was cut short by its goal need not have gained much.
+    if (!arrived || !(reached < before / 2) || goal() < epsilon) return false;
   }
 }
 

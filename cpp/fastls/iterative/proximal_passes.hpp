@@ -9,9 +9,9 @@ namespace fastls {
 /// Whether they should take less time than a Gram that grows from a `support` to at most `bound` columns.
 bool passes_pay(const Design& design, Index support, Index bound, bool strong_ridge);
 
-/// Improves `u`, and keeps `checked` its evaluation. Returns its optimality, which is above the tolerance
-/// if the steps were too slow to pay.
-double descend_by_passes(const Objective& objective, Objective::Level level, Sparse& u, Evaluation& checked,
-                         Tally& tally);
+/// Improves `u`, and keeps `checked` its evaluation. Returns false if the steps were too slow to pay, or have
+/// used half of the iterations left. With `exact`, goes past the tolerance where that would hide errors.
+bool descend_by_passes(const Objective& objective, Objective::Level level, bool exact, Sparse& u,
+                       Evaluation& checked, Tally& tally);
 
 }  // namespace fastls

@@ -27,6 +27,13 @@ double Subproblem::distance_from(const Vector& earlier_u, const Vector& earlier_
   return std::sqrt(squares);
 }
 
+double goal_for_ridges(const Array<Penalty>& penalties, double goal, double error, double floor) {
+  for (const Penalty& penalty : penalties) {
+    if (penalty.ridge > 0) goal = std::min(goal, std::max(error * penalty.ridge, floor));
+  }
+  return goal;
+}
+
 Sparse Subproblem::coefficients() const {
   Sparse found;
   found.support.reserve(size()), found.values.reserve(size());

@@ -40,6 +40,8 @@ class Subproblem {
   /// Takes steps until optimality is `goal`, or rounding stops them. With `exact`, goes on to remove
   /// what an ill-conditioned support hides from optimality.
   virtual void finish(double goal, bool exact, Tally& tally) = 0;
+  /// Of the same columns in a form that would do better, if the last `finish` gave up. Otherwise null.
+  virtual std::unique_ptr<Subproblem> successor() const { return nullptr; }
   /// x <- (X'X + rho I)^-1 x, on a factor that is kept while rho and the columns stay.
   virtual void solve_shifted(double rho, double* x) = 0;
 
@@ -63,11 +65,17 @@ class Subproblem {
   Vector u, products;
 };
 
+/// Where only its ridge holds a coefficient, its error is its violation over that ridge. Lowers `goal` until
+/// that is within `error`, but not below `floor`.
+double goal_for_ridges(const Array<Penalty>& penalties, double goal, double error, double floor);
+
 /// On the Gram of the columns: coordinate descent, then active sets. Has all columns if the design has a
 /// Gram.
 std::unique_ptr<Subproblem> gram_subproblem(const Objective& objective);
 /// For sets that outgrow the rows, in the n x n form: Newton's method on the dual.
 std::unique_ptr<Subproblem> dual_subproblem(const Objective& objective);
+/// Sparse data is given no square matrix of a higher order.
+inline constexpr Index max_sparse_order = 3000;
 /// For large sets of sparse columns: coordinate descent on the residual, and conjugate gradients.
 std::unique_ptr<Subproblem> sweeping_subproblem(const Objective& objective);
 

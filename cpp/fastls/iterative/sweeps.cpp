@@ -19,7 +19,9 @@ class SweepingSubproblem final : public Subproblem {
     for (Index round = 0; round < 4 && !tally.spent() && sweep(tally) > goal;) ++round;
   }
 
-  void finish(double goal, bool, Tally& tally) override {
+  void finish(double goal, bool exact, Tally& tally) override {
+    if (exact && order() <= max_sparse_order) goal = goal_for_ridges(penalties, goal, 1e-6, 16 * noise());
+    passes_ = 0, gave_up_ = false;
     double before = optimality(), best = before;
     for (Index stalls = 0, patience = 16; stalls < 4 && !tally.spent();) {
       double reached = sweep(tally);
@@ -31,10 +33,14 @@ class SweepingSubproblem final : public Subproblem {
                                                           : std::max<Index>(patience / 2, 16);
         tally.record(reached = optimality());
       }
-      if (reached <= goal || !(reached < infinity)) return;
+      if (reached <= goal || !(reached < infinity) || (gave_up_ = factor_pays())) return;
       stalls = reached < 0.9 * best || reached > 1e3 * noise() ? 0 : stalls + 1;
       best = std::min(best, before = reached);
     }
+  }
+
+  std::unique_ptr<Subproblem> successor() const override {
+    return !gave_up_ ? nullptr : order() < size() ? dual_subproblem(objective) : gram_subproblem(objective);
   }
 
   void solve_shifted(double rho, double* x) override {
@@ -43,7 +49,19 @@ class SweepingSubproblem final : public Subproblem {
   }
 
  private:
+  /// Of the system that a factor would solve.
+  Index order() const { return 2 * size() > 3 * objective.design.rows ? objective.design.rows : size(); }
+
+  /// Whether the passes so far have taken as long as factors would. The dual needs several times as many.
+  bool factor_pays() const {
+    const Design& design = objective.design;
+    const double pass = design.entries * double(size()) / double(design.features) + double(design.rows);
+    return order() <= max_sparse_order &&
+           double(passes_) * pass > square(order()) * double(order()) / (order() < size() ? 4 : 24);
+  }
+
   double sweep(Tally& tally) {
+    passes_ += 2 * sweeps_per_round;
     for (Index i = 0; i < sweeps_per_round; ++i) {
       check_interrupt();
       objective.design.sweep(subset_of(columns), penalties.data(), u.data(), residual_.data);
@@ -61,8 +79,9 @@ class SweepingSubproblem final : public Subproblem {
   }
 
   /// Solves (X'X + diag(ridges)) x = rest, until `rest` has shrunk by `reduction`.
-  Vector solve(Subset set, const Vector& ridges, Vector rest, double reduction, Index max_steps) const {
+  Vector solve(Subset set, const Vector& ridges, Vector rest, double reduction, Index max_steps) {
     const auto times = [&](Vector vector) {
+      passes_ += 2;
       Vector fitted = combination(set, vector);
       objective.design.correlate(set, as_column(fitted), as_column(vector));
       return vector;
@@ -106,6 +125,8 @@ class SweepingSubproblem final : public Subproblem {
   }
 
   Matrix residual_;
+  Index passes_ = 0;
+  bool gave_up_ = false;
 };
 
 }  // namespace

@@ -53,10 +53,14 @@ class PathFollower {
 
   void minimise(Pending& point) {
     const double goal = point.rough ? std::max(0.05 * point.violation, options_.tol) : options_.tol;
-    if (options_.method == Method::admm)
-      return run_admm(problem(), goal, exact_, point.rough, point.far, point.tally);
-    if (point.far) problem().approach(goal, point.tally);
-    if (!point.rough) problem().finish(goal, exact_, point.tally);
+    do {
+      if (options_.method == Method::admm) {
+        run_admm(problem(), goal, exact_, point.rough, point.far, point.tally);
+      } else {
+        if (point.far) problem().approach(goal, point.tally);
+        if (!point.rough) problem().finish(goal, exact_, point.tally);
+      }
+    } while (set_.change_form());
   }
 
   /// With a tolerance of 0, every step is taken.
@@ -105,8 +109,10 @@ class PathFollower {
       if (!update_near(point, drift, checked)) checked = objective_.evaluate({&point.u}), drift = 0;
       if (check(point, checked.products.data, checked.squares[0])) return;
       if (!may_pass || drift > 0 || !suits_passes(point)) continue;
-      point.violation = descend_by_passes(objective_, point.level, point.u, checked, point.tally);
-      if (point.violation <= options_.tol || point.tally.spent()) return accept(point, checked.squares[0]);
+      if (descend_by_passes(objective_, point.level, exact_, point.u, checked, point.tally)) {
+        point.violation = objective_.optimality(point.u, checked.products.data, point.level);
+        return accept(point, checked.squares[0]);
+      }
       set_.forget_promises(), survey(point, checked.products.data);
       may_pass = false, point.outsiders = 0, point.rough = true;
     }
@@ -130,7 +136,10 @@ class PathFollower {
   }
 
   bool suits_passes(const Pending& point) const {
-    // Passes end at the tolerance, which hides what a faint ridge does along a null vector.
+    // They take many more iterations than active sets, which a low limit must leave room for.
+    constexpr Index min_iterations = 300;
+    if (point.tally.limit - point.tally.count < min_iterations) return false;
+    // Nor could they find what a faint ridge does along a null vector.
     constexpr double faint_ridge = 1e-7, strong_ridge = 0.2;
     const Subset support = subset_of(point.u.support);
     if (!set_.is_crowded(support.count)) return false;
