@@ -14,13 +14,18 @@ struct Slot {
 };
 
 // Lines up to this long have code of their own.
-constexpr int max_unrolled = 16, any_length = max_unrolled + 1;
+constexpr int max_unrolled = 16;
 
 /// What a run carries from one group of lines to the next.
 template <class Entry>
 struct Sweep {
-  Compressed x;
-  const double* factors;
+  SparseColumn line(Index i) const {
+    return {positions + starts[i], values + starts[i], starts[i + 1] - starts[i]};
+  }
+
+  const Index* starts;
+  const Position* positions;
+  const double *values, *factors;
   Slot<Entry>* table;
   Entry* u;
   Entry offset, keep;
@@ -41,69 +46,90 @@ FASTLS_INLINE void for_entries(const Position* positions, const double* values, 
   if (Count % 2 == 1) body(Count - 1, positions[Count - 1], Entry::all(values[Count - 1]));
 }
 
-/// Takes the lines from `i` on while they have this length, and returns where it stopped.
+/// Updates u from a line's product with w, and returns the factor with which the line is to be added.
+template <class Entry>
+FASTLS_INLINE Entry weigh(Sweep<Entry>& sweep, Index i, Entry product) {
+  fetch(sweep.u + i + line_lead), fetch(sweep.starts + i + line_lead);
+  const Entry factor = Entry::all(sweep.factors != nullptr ? sweep.factors[i] : 1),
+              value =
+                  multiply_add(product, factor, multiply_add(sweep.offset, factor, sweep.keep * sweep.u[i])),
+              weighted = value * factor;
+  sweep.u[i] = value, sweep.sum = sweep.sum + weighted,
+  sweep.squares = multiply_add(value, value, sweep.squares);
+  return weighted;
+}
+
+/// Takes the lines from `i` on while they have this length, and returns where it stopped. Each stays in
+/// registers.
 template <int Length, class Entry>
-Index pass_group(Sweep<Entry>& sweep, Index i, Index end) {
-  const Index* const starts = sweep.x.starts;
-  const Position* positions = sweep.x.positions + starts[i];
-  const double *values = sweep.x.values + starts[i], *const factors = sweep.factors;
+Index pass_short_lines(Sweep<Entry>& shared, Index i, Index end) {
+  Sweep<Entry> sweep = shared;
   Slot<Entry>* const table = sweep.table;
-  Entry *const u = sweep.u, sum = sweep.sum, squares = sweep.squares;
-  const Entry offset = sweep.offset, keep = sweep.keep;
-  const auto weigh = [&](Entry product) FASTLS_INLINE_LAMBDA {
-    fetch(u + i + line_lead);
-    const Entry factor = Entry::all(factors != nullptr ? factors[i] : 1),
-                value = u[i] = multiply_add(product, factor, multiply_add(offset, factor, keep * u[i])),
-                weighted = value * factor;
-    sum = sum + weighted, squares = multiply_add(value, value, squares);
-    return weighted;
-  };
-  const Index length = Length == any_length ? starts[i + 1] - starts[i] : Length;
+  const Position* positions = sweep.line(i).rows;
+  const double* values = sweep.line(i).values;
   do {
-    if constexpr (Length != any_length) {
-      // A short line stays in registers.
-      Entry kept[Length + 1], sums[2] = {};
-      Index places[Length + 1];
-      for_entries<Length, Entry>(positions, values, [&](int k, Index j, Entry value) FASTLS_INLINE_LAMBDA {
-        if (k == 0) fetch(positions + entry_lead);
-        if (k % line_doubles == 0) fetch(values + k + entry_lead);
-        kept[k] = value, places[k] = j;
-        sums[k % 2] = k < 2 ? table[j].w * value : multiply_add(table[j].w, value, sums[k % 2]);
-      });
-      const Entry factor = weigh(Length < 2 ? sums[0] : sums[0] + sums[1]);
-      FASTLS_UNROLL for (int k = 0; k < Length; ++k) {
-        table[places[k]].product = multiply_add(factor, kept[k], table[places[k]].product);
-      }
-    } else {
-      const auto for_each_entry = [&](const auto* stream, const auto& body) FASTLS_INLINE_LAMBDA {
-        Index k = 0;
-        for (; fetch(stream + k + entry_lead), k + 8 <= length; k += 8)
-          for_entries<8, Entry>(positions + k, values + k, body);
-        if (length & 4) for_entries<4, Entry>(positions + k, values + k, body), k += 4;
-        if (length & 2) for_entries<2, Entry>(positions + k, values + k, body), k += 2;
-        if (length & 1) for_entries<1, Entry>(positions + k, values + k, body);
-      };
-      Entry sums[4] = {};
-      for_each_entry(positions, [&](int k, Index j, Entry value) FASTLS_INLINE_LAMBDA {
-        sums[k % 4] = multiply_add(table[j].w, value, sums[k % 4]);
-      });
-      const Entry factor = weigh((sums[0] + sums[1]) + (sums[2] + sums[3]));
-      for_each_entry(values, [&](int, Index j, Entry value) FASTLS_INLINE_LAMBDA {
-        table[j].product = multiply_add(factor, value, table[j].product);
-      });
+    Entry kept[Length + 1], sums[2] = {};
+    Index places[Length + 1];
+    for_entries<Length, Entry>(positions, values, [&](int k, Index j, Entry value) FASTLS_INLINE_LAMBDA {
+      if (k == 0) fetch(positions + entry_lead);
+      if (k % line_doubles == 0) fetch(values + k + entry_lead);
+      kept[k] = value, places[k] = j;
+      sums[k % 2] = k < 2 ? table[j].w * value : multiply_add(table[j].w, value, sums[k % 2]);
+    });
+    const Entry factor = weigh(sweep, i, Length < 2 ? sums[0] : sums[0] + sums[1]);
+    FASTLS_UNROLL for (int k = 0; k < Length; ++k) {
+      table[places[k]].product = multiply_add(factor, kept[k], table[places[k]].product);
     }
-    positions += length, values += length;
-    fetch(starts + i + line_lead);
-  } while (++i < end && starts[i + 1] - starts[i] == length);
-  sweep.sum = sum, sweep.squares = squares;
+    positions += Length, values += Length;
+  } while (++i < end && sweep.line(i).count == Length);
+  shared.sum = sweep.sum, shared.squares = sweep.squares;
+  return i;
+}
+
+/// The same for any length. Each line is multiplied as the one before is added, so no step waits for a sum.
+template <class Entry>
+Index pass_long_lines(Sweep<Entry>& shared, Index i, Index end) {
+  Sweep<Entry> sweep = shared;
+  Slot<Entry>* const table = sweep.table;
+  auto [positions, values, length] = sweep.line(i);
+  Entry factor{};
+  const auto step = [&, length = length](const Position* at, const double* given, auto multiplies,
+                                         auto adds) FASTLS_INLINE_LAMBDA {
+    Entry sums[4] = {};
+    const auto take = [&](Index k, auto count) FASTLS_INLINE_LAMBDA {
+      if constexpr (multiplies) {
+        if (count >= 4) fetch(at + k + entry_lead), fetch(given + k + entry_lead);
+        for_entries<count, Entry>(at + k, given + k, [&](int e, Index j, Entry value) FASTLS_INLINE_LAMBDA {
+          sums[e % 4] = multiply_add(table[j].w, value, sums[e % 4]);
+        });
+      }
+      if constexpr (adds) {
+        for_entries<count, Entry>(at + k - length, given + k - length,
+                                  [&](int, Index j, Entry value) FASTLS_INLINE_LAMBDA {
+                                    table[j].product = multiply_add(factor, value, table[j].product);
+                                  });
+      }
+    };
+    Index k = 0;
+    for (; k + 8 <= length; k += 8) take(k, std::integral_constant<int, 8>{});
+    if (length & 4) take(k, std::integral_constant<int, 4>{}), k += 4;
+    if (length & 2) take(k, std::integral_constant<int, 2>{}), k += 2;
+    if (length & 1) take(k, std::integral_constant<int, 1>{});
+    if constexpr (multiplies) factor = weigh(sweep, i, (sums[0] + sums[1]) + (sums[2] + sums[3]));
+  };
+  step(positions, values, std::true_type{}, std::false_type{});
+  while (positions += length, values += length, ++i < end && sweep.line(i).count == length)
+    step(positions, values, std::true_type{}, std::true_type{});
+  step(positions, values, std::false_type{}, std::true_type{});
+  shared.sum = sweep.sum, shared.squares = sweep.squares;
   return i;
 }
 
 template <class Entry, int... Lengths>
 void pass_lines(Sweep<Entry>& sweep, Index i, Index end, std::integer_sequence<int, Lengths...>) {
-  static constexpr decltype(&pass_group<0, Entry>) by_length[] = {pass_group<Lengths, Entry>...,
-                                                                  pass_group<any_length, Entry>};
-  while (i < end) i = by_length[std::min<Index>(sweep.x.line(i).count, sizeof...(Lengths))](sweep, i, end);
+  static constexpr decltype(&pass_long_lines<Entry>) by_length[] = {pass_short_lines<Lengths, Entry>...,
+                                                                    pass_long_lines<Entry>};
+  while (i < end) i = by_length[std::min<Index>(sweep.line(i).count, sizeof...(Lengths))](sweep, i, end);
 }
 
 }  // namespace
@@ -156,14 +182,16 @@ void FusedPass::run_lines(Index run, const PerVector& offset, const PerVector& k
       storage[2 * Width * j + t] = w(j, t), storage[2 * Width * j + Width + t] = 0;
     }
   }
-  Sweep<Entry> sweep{lines_.x,
+  Sweep<Entry> sweep{lines_.x.starts,
+                     lines_.x.positions,
+                     lines_.x.values,
                      factors_,
                      reinterpret_cast<Slot<Entry>*>(storage),
                      reinterpret_cast<Entry*>(u_.data),
                      Entry::load(offset.data()),
                      Entry::load(keep.data())};
   pass_lines(sweep, lines_.runs.start(run), lines_.runs.start(run + 1),
-             std::make_integer_sequence<int, (Width <= 4 ? any_length : 0)>{});
+             std::make_integer_sequence<int, (Width <= 4 ? max_unrolled + 1 : 0)>{});
   for (Index j = 0; j < w.rows; ++j) sweep.table[j].product.store(products + Width * j);
   sweep.sum.store(sums_[run].data()), sweep.squares.store(squares_[run].data());
 }
