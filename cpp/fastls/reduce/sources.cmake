@@ -1,9 +1,10 @@
 set(sources
   census.cpp
+  exact_residuals.cpp
   load.cpp
   moments.cpp
   packer.cpp
+  plain_residuals.cpp
   predict.cpp
-  residuals.cpp
   summary.cpp
 )
