@@ -119,6 +119,14 @@ class GramSubproblem final : public Subproblem {
     }
   }
 
+  double coherence() const override {
+    double sum = 0;
+    for (Index j = 0; j < size(); ++j) {
+      for (Index i = j + 1; i < size(); ++i) sum += std::abs(gram_(i, j));
+    }
+    return 2 * sum / square(size());
+  }
+
   void solve_shifted(double rho, double* x) override {
     if (rho != shift_) {
       shifted_ = Matrix::copy_of(gram_);

@@ -41,18 +41,6 @@ bool ColumnSet::change_form() {
   return true;
 }
 
-bool ColumnSet::is_crowded(Index support) const {
-  if (!single_ || 8 * support <= 7 * problem_->size()) return false;
-  // Columns that share a strong factor crowd in only to average it, and leave when better ones come.
-  constexpr double max_curvature = 4;
-  double excess = 0;
-  for (Index i = 0; i < problem_->size(); ++i) {
-    const double u = problem_->u[i], linear = design_.correlations(problem_->columns[i], objective_.target);
-    excess += u * (linear - problem_->products[i] - max_curvature * u);
-  }
-  return excess <= 0;
-}
-
 Outsiders ColumnSet::survey(Objective::Level level, const double* products) {
   constexpr Index step = 1024;
   const double least = objective_.options.tol / 2;

@@ -37,7 +37,7 @@ class ColumnSet {
   /// How many columns were in use at the last choice.
   Index support() const { return support_; }
   /// A set that is nearly all in use shows a dense answer.
-  bool is_crowded(Index support) const;
+  bool is_crowded(Index support) const { return single_ && 8 * support > 7 * problem_->size(); }
   /// The few columns left would each time cost several passes over tall data to find and admit.
   bool is_nearly_all(Index size) const;
 

@@ -42,6 +42,8 @@ class Subproblem {
   virtual void finish(double goal, bool exact, Tally& tally) = 0;
   /// Of the same columns in a form that would do better, if the last `finish` gave up. Otherwise null.
   virtual std::unique_ptr<Subproblem> successor() const { return nullptr; }
+  /// The mean size of the columns' correlations with each other, or 0 if they are not at hand.
+  virtual double coherence() const { return 0; }
   /// x <- (X'X + rho I)^-1 x, on a factor that is kept while rho and the columns stay.
   virtual void solve_shifted(double rho, double* x) = 0;
 

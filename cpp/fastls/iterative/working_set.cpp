@@ -136,16 +136,19 @@ class PathFollower {
   }
 
   bool suits_passes(const Pending& point) const {
-    // They take many more iterations than active sets, which a low limit must leave room for.
+    // Passes take many more iterations than active sets, so a low limit leaves no room for them.
     constexpr Index min_iterations = 300;
-    if (point.tally.limit - point.tally.count < min_iterations) return false;
-    // Nor could they find what a faint ridge does along a null vector.
+    // They cannot find what a faint ridge does along a null vector.
     constexpr double faint_ridge = 1e-7, strong_ridge = 0.2;
+    // A factor that all columns share keeps their steps short, and these spread it over a swollen support.
+    constexpr double max_coherence = 0.1;
     const Subset support = subset_of(point.u.support);
-    if (!set_.is_crowded(support.count)) return false;
+    if (!set_.is_crowded(support.count) || point.tally.limit - point.tally.count < min_iterations)
+      return false;
     if (point.level.root_ridge > 0 && !set_.has_ridges(support, point.level, faint_ridge)) return false;
     return passes_pay(design_, support.count, support.count + point.outsiders,
-                      set_.has_ridges(support, point.level, strong_ridge));
+                      set_.has_ridges(support, point.level, strong_ridge)) &&
+           problem().coherence() < max_coherence;
   }
 
   void run_in_windows() {
