@@ -72,3 +72,13 @@ def test_heavy_rows_hide_no_dependence(rng):
     found = fastls.solve(np.c_[X, levels], y, intercept=True, weights=weights, cov="classical").inference
     assert np.isnan(found.stderr[[0, 3, 4, 5]]).all()
     assert_close(found.stderr[1:3], exact_stderr(np.c_[X, levels], y, None, weights)[:2], 1e-8)
+
+
+@every_kind
+@pytest.mark.parametrize("intercept", [False, True])
+def test_weights_far_apart_void_only_the_dependent_columns(rng, kind, intercept):
+    X, y, labels = data(rng, 400, 4)
+    options = {"intercept": intercept, "weights": 10 ** rng.uniform(-6, 6, 400)}
+    found, expected = (infer(kind, A, y, labels, **options).stderr for A in (np.c_[X, 2 * X[:, -1]], X))
+    assert np.isnan(found[-2:]).all()
+    assert_close(found[:-2], expected[:-1], 1e-8)

@@ -102,7 +102,11 @@ Matrix cluster_sums(const Scores& scores, const Clusters& clusters) {
     Matrix sums = Matrix::zeros(columns, clusters.count);
     ScoreAdder adder(scores);
     chunks.for_each_stripe(scores.packer(), chunk, [&](const Stripe& stripe) {
-      adder.add(stripe.first, stripe.count, [&](Index row) { return sums.column(clusters.codes[row]); });
+      adder.add(stripe.first, stripe.count, [&](Index row) {
+        const Index later = std::min(row + 32, scores.packer().rows() - 1);
+        prefetch(reinterpret_cast<const char*>(sums.column(clusters.codes[later])));
+        return sums.column(clusters.codes[row]);
+      });
     });
     return sums;
   };
