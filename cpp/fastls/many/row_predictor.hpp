@@ -40,6 +40,8 @@ class RowPredictor {
     const bool is_light = targets <= 2 * width || features <= 16;
     if (is_light && (has_rows_of<double>(Dtype::float64) || has_rows_of<float>(Dtype::float32)))
       return by_many(offset, rows, [fit](Index) { return fit; }, out);
+    if (x_.columns == nullptr && rows.count * features * targets <= max_scalar_products)
+      return one_at_a_time(offset, rows, fit, out);
     const View coef{const_cast<double*>(fits_.coef) + fit * features * targets, targets, features, targets};
     const double* const intercept = fits_.intercept + fit * targets;
     Table member = x_;
@@ -71,13 +73,34 @@ class RowPredictor {
   bool all_finite() const { return marks_.sum() == 0; }
 
  private:
-  static constexpr int width = Lanes::width;
+  static constexpr int width = Lanes::width, height = 4;
+  // Copying a member with no more than this into a tile would take longer than its products.
+  static constexpr Index max_scalar_products = 128;
 
   template <class T>
   bool has_rows_of(Dtype dtype) const {
     return x_.columns == nullptr && x_.dtype == dtype && x_.column_stride == sizeof(T);
   }
   FASTLS_INLINE void note(Lanes values) { marks_ = marks_ | (values - values); }
+
+  void one_at_a_time(Index offset, Rows rows, Index fit, double* out) {
+    const Index features = x_.cols, targets = fits_.targets, stride = x_.column_stride;
+    const double *const coef = fits_.coef + fit * features * targets, *const intercept =
+                                                                          fits_.intercept + fit * targets;
+    double mark = 0;
+    visit(x_.dtype, [&](auto zero) {
+      for (Index t = 0; t < targets; ++t) {
+        for (Index i = rows.first; i < rows.first + rows.count; ++i) {
+          const char* const row = x_.data + offset + i * x_.row_stride;
+          double sum = intercept[t];
+          for (Index j = 0; j < features; ++j)
+            sum += read<decltype(zero)>(row + j * stride) * coef[j * targets + t];
+          out[i * targets + t] = sum, mark += sum - sum;
+        }
+      }
+    });
+    note(Lanes::all(mark));
+  }
 
   template <class Body>
   void for_each_tile(Index offset, Rows rows, const Body& body) {
@@ -91,73 +114,63 @@ class RowPredictor {
     }
   }
 
-  /// Takes a vector's rows at a time, whose sums overlap.
+  /// Takes several rows at a time, whose sums overlap.
   template <class T, class RowOf, class FitOf>
   FASTLS_INLINE void multiply(Rows rows, const RowOf& row_of, const FitOf& fit_of, double* out) {
-    const auto take = [&](Index first, Index count, auto constant) FASTLS_INLINE_LAMBDA {
-      constexpr int height = constant;
+    const auto take = [&](Index first, Index count) FASTLS_INLINE_LAMBDA {
       const char* starts[height];
       Index fits[height];
       FASTLS_UNROLL for (int r = 0; r < height; ++r) {
         const Index i = first + std::min<Index>(r, count - 1);
         starts[r] = row_of(i), fits[r] = fit_of(i);
       }
-      fits_.targets == 1 ? along_columns<T, height>(starts, fits, rows.range(first, count), out)
-                         : along_targets<T, height>(starts, fits, rows.range(first, count), out);
+      fits_.targets == 1 ? along_columns<T>(starts, fits, rows.range(first, count), out)
+                         : along_targets<T>(starts, fits, rows.range(first, count), out);
     };
     Index i = 0;
-    for (; i + width <= rows.count; i += width) take(i, width, std::integral_constant<int, width>{});
-    if (rows.count - i > 2) return take(i, rows.count - i, std::integral_constant<int, width>{});
-    for (; i < rows.count; ++i) take(i, 1, std::integral_constant<int, 1>{});
+    for (; i + height <= rows.count; i += height) take(i, height);
+    if (i < rows.count) take(i, rows.count - i);
   }
 
-  template <class T, int Height>
+  template <class T>
   FASTLS_INLINE void along_columns(const char* const* starts, const Index* fits, Rows rows, double* out) {
     const Index features = x_.cols;
-    Lanes sums[Height];
-    const double* coef[Height];
-    FASTLS_UNROLL for (int r = 0; r < Height; ++r) {
-      coef[r] = fits_.coef + fits[r] * features;
-      sums[r] = fits_.intercept != nullptr ? Lanes::load_first(fits_.intercept + fits[r], 1) : Lanes::zero();
+    Lanes sums[height];
+    double values[height];
+    FASTLS_UNROLL for (int r = 0; r < height; ++r) {
+      sums[r] = Lanes::zero(), values[r] = fits_.intercept != nullptr ? fits_.intercept[fits[r]] : 0;
     }
     for_each_vector(features, [&](Index j, auto load, auto) FASTLS_INLINE_LAMBDA {
       const Index count = std::min<Index>(features - j, width);
-      FASTLS_UNROLL for (int r = 0; r < Height; ++r) {
+      FASTLS_UNROLL for (int r = 0; r < height; ++r) {
         const char* const source = starts[r] + j * sizeof(T);
         prefetch(source + ahead_);
-        sums[r] = multiply_add(Lanes::convert<T>(source, count), load(coef[r] + j), sums[r]);
+        sums[r] = multiply_add(Lanes::convert<T>(source, count), load(fits_.coef + fits[r] * features + j),
+                               sums[r]);
       }
     });
-    if constexpr (Height == 1) {
-      note(Lanes::all(out[rows[0]] = sums[0].sum()));
-    } else {
-      transpose(sums);
-      FASTLS_UNROLL for (int gap = width / 2; gap > 0; gap /= 2) {
-        FASTLS_UNROLL for (int r = 0; r < gap; ++r) sums[r] += sums[r + gap];
-      }
-      note(sums[0]);
-      if (rows.list == nullptr) return sums[0].store_first(out + rows.first, rows.count);
-      double values[width];
-      sums[0].store(values);
-      for (Index r = 0; r < rows.count; ++r) out[rows[r]] = values[r];
-    }
+    add_four_sums(values, sums[0], sums[1], sums[2], sums[3]);
+    note((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    if (rows.list == nullptr && rows.count == height)
+      return void(std::memcpy(out + rows.first, values, sizeof(values)));
+    for (Index r = 0; r < rows.count; ++r) out[rows[r]] = values[r];
   }
 
-  template <class T, int Height>
+  template <class T>
   FASTLS_INLINE void along_targets(const char* const* starts, const Index* fits, Rows rows, double* out) {
     const Index features = x_.cols, targets = fits_.targets;
     for_each_vector(targets, [&](Index t, auto load, auto store) FASTLS_INLINE_LAMBDA {
-      Lanes sums[Height];
-      FASTLS_UNROLL for (int r = 0; r < Height; ++r) sums[r] =
+      Lanes sums[height];
+      FASTLS_UNROLL for (int r = 0; r < height; ++r) sums[r] =
           fits_.intercept != nullptr ? load(fits_.intercept + fits[r] * targets + t) : Lanes::zero();
       for (Index j = 0; j < features; ++j) {
-        prefetch(starts[0] + ahead_ + j * Height * sizeof(T));
-        FASTLS_UNROLL for (int r = 0; r < Height; ++r) sums[r] =
+        prefetch(starts[0] + ahead_ + j * height * sizeof(T));
+        FASTLS_UNROLL for (int r = 0; r < height; ++r) sums[r] =
             multiply_add(Lanes::all(read<T>(starts[r] + j * sizeof(T))),
                          load(fits_.coef + (fits[r] * features + j) * targets + t), sums[r]);
       }
       Lanes total = Lanes::zero();
-      FASTLS_UNROLL for (int r = 0; r < Height; ++r) {
+      FASTLS_UNROLL for (int r = 0; r < height; ++r) {
         if (r < rows.count) store(out + rows[r] * targets + t, sums[r]), total += sums[r];
       }
       note(total);
@@ -167,7 +180,7 @@ class RowPredictor {
   const Table x_;
   const Coefficients fits_;
   // The hardware does not foresee several short rows read side by side.
-  const Index ahead_ = round_up(ceil_div(4096, std::abs(x_.row_stride) + 1), width) * x_.row_stride;
+  const Index ahead_ = round_up(ceil_div(4096, std::abs(x_.row_stride) + 1), height) * x_.row_stride;
   Matrix tile_, copies_;
   Lanes marks_ = Lanes::zero();  // NaN where a prediction was not finite.
 };
