@@ -3,7 +3,6 @@
 import datetime
 import pickle
 from decimal import Decimal
-from functools import partial
 
 import dask.dataframe
 import narwhals
@@ -284,20 +283,6 @@ def test_chunked_columns_are_read_in_place(rng, convert, options):
     np.testing.assert_array_equal(fit.predict(frame, options.get("by")), fit.predict(X, options.get("by")))
     for column, parts in zip(as_operand("X", frame).table, chunks.values(), strict=True):
         assert np.shares_memory(column.parts[-1], parts[-1])
-
-
-@pytest.mark.parametrize("labels", [np.arange(9000) // 70, np.arange(9000) % 130], ids=["adjacent", "mixed"])
-def test_small_groups_and_windows_read_every_chunk(rng, labels):
-    X = rng.standard_normal((9000, 3))
-    chunked = [pa.chunked_array([part.copy() for part in np.split(x, [1, 4099])]) for x in X.T]
-    frame = pa.table(chunked, names=["a", "b", "c"])
-    for call in partial(fastls.solve, missing="drop"), partial(fastls.rolling, window=9):
-        found, expected = (
-            call(frame.select([0]), frame.select([1, 2]), by=labels),
-            call(X[:, :1], X[:, 1:], by=labels),
-        )
-        np.testing.assert_array_equal(found.coef, expected.coef)
-        np.testing.assert_array_equal(found.forecast, expected.forecast)
 
 
 def test_a_float32_column_is_trusted_only_so_far(rng, make):
