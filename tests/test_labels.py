@@ -70,6 +70,16 @@ def test_codes_agree_with_numpy(rng, dtype, rows):
     assert np.array_equal(codes, places)
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i4", "i8", "u8"])
+def test_integers_at_the_ends_of_their_range_keep_their_values(rng, dtype):
+    limits, steps = np.iinfo(dtype), rng.integers(100, size=300).astype(dtype)
+    for labels in limits.min + steps, limits.max - steps, np.r_[limits.min + steps, limits.max - steps]:
+        values, codes = as_labels("by", labels, len(labels))
+        assert values.dtype == dtype
+        assert np.array_equal(values, np.unique(labels))
+        assert np.array_equal(values[codes], labels)
+
+
 def test_polars_labels_that_share_a_hash_stay_apart(monkeypatch):
     polars = library("polars")
     monkeypatch.setattr(polars.Series, "hash", lambda labels: polars.Series([0] * len(labels)))
@@ -89,6 +99,23 @@ def test_several_keys_make_one_label():
         values, codes = as_labels("by", labels, 4)
         assert values.tolist() == [("a", 1), ("a", 2), ("b", 1)]
         assert codes.tolist() == [2, 1, 2, 0]
+
+
+@pytest.mark.parametrize("entries", [["b", "a", "b"], [7, 3, 7]])
+def test_entries_that_repeat_in_an_arrow_dictionary_are_one_label(entries):
+    labels = library("pyarrow").DictionaryArray.from_arrays([0, 1, 2, 0], entries)
+    assert as_labels("by", labels, 4).codes.tolist() == [1, 0, 1, 1]
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]"])
+def test_large_integers_stay_apart_beside_a_null(dtype):
+    labels = library("pandas").Series([None, 2**60 + 1, 2**60], dtype=dtype)
+    assert as_labels("by", labels, 3, missing_allowed=True).codes.tolist() == [-1, 1, 0]
+
+
+def test_arrow_views_of_text_are_labels():
+    values, codes = as_labels("by", library("pyarrow").array(WORDS, "string_view"), len(WORDS))
+    assert values[codes].tolist() == WORDS
 
 
 def test_labels_of_mixed_kinds_are_refused():

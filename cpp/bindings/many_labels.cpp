@@ -51,6 +51,14 @@ py::tuple encode_objects(const py::array& labels) {
   return py::make_tuple(codes, Codes(length(rows), rows.data()));
 }
 
+py::tuple rank_labels(const py::array& labels) {
+  Codes codes(labels.shape(0));
+  const Column keys{static_cast<const char*>(labels.data()), labels.strides(0), dtype_of(labels).value()};
+  Index *const out = codes.mutable_data(), count = codes.size();
+  const auto values = run_released(double(count), [&] { return rank_integers(keys, count, out); });
+  return py::make_tuple(py::array_t<std::uint64_t>(length(values), values.data()), codes);
+}
+
 Codes spread_codes(const Codes& run_codes, const Codes& starts, Index rows) {
   Codes codes(rows);
   Index* const out = codes.mutable_data();
@@ -71,6 +79,7 @@ void bind_labels(py::module_& module) {
   module.def("encode_labels", encode_labels);
   module.def("encode_text", encode_text);
   module.def("encode_objects", encode_objects);
+  module.def("rank_integers", rank_labels);
   module.def("spread_codes", spread_codes);
   module.def("recode_labels", recode_labels);
 }

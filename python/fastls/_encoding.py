@@ -10,8 +10,9 @@ from ._frames import library_of
 
 Codes: TypeAlias = NDArray[np.int64]
 
+_SAMPLED = 4096
 _TOO_LONG = ("Int128", "UInt128")
-_ARROW_TEXT = ("string", "large_string")
+_ARROW_TEXT = ("string", "large_string", "string_view")
 
 
 def as_array(value: Any) -> NDArray[Any]:
@@ -30,6 +31,8 @@ def as_array(value: Any) -> NDArray[Any]:
 def as_plain(labels: Any) -> Any:
     """A series becomes an array if NumPy has its type."""
     match library_of(labels):
+        case "pyarrow" if str(labels.type).startswith(("int", "uint")) and not labels.null_count:
+            return labels.to_numpy()
         case "pandas" if isinstance(labels.dtype, np.dtype) and not hasattr(labels, "levels"):
             return labels.to_numpy()
         case "polars" if not labels.null_count() and str(dtype := labels.dtype) not in _TOO_LONG:
@@ -69,14 +72,19 @@ def _encode_array(labels: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
 
 def _encode_objects(labels: NDArray[Any]) -> tuple[Codes, Codes]:
     """Where rows share their objects, all threads first tell those apart by address."""
-    sample = labels[:4096]
-    if len(sample) == len(labels) or len(_core.encode_labels(sample)[1]) == len(sample):
+    if len(labels) <= 2 * _SAMPLED or not _are_shared(labels[:_SAMPLED]):
         return _core.encode_objects(labels)
     codes, rows = _core.encode_labels(labels)
     order = rows.argsort()
     merged, firsts = _core.encode_objects(labels[rows[order]])
     _core.recode_labels(codes, merged[order.argsort()])
     return codes, rows[order[firsts]]
+
+
+def _are_shared(labels: NDArray[Any]) -> bool:
+    """Whether most labels that repeat do so as one object."""
+    repeats = len(labels) - len(_core.encode_labels(labels)[1])
+    return repeats > 0 and 2 * repeats > len(labels) - len(_core.encode_objects(labels)[1])
 
 
 def _masked(labels: Any, mask: Any) -> NDArray[Any]:
@@ -96,7 +104,11 @@ def _encode_pandas(labels: Any) -> tuple[Codes, NDArray[Any]]:
         seen = labels.dtype.categories.take(np.maximum(places := column.codes[rows], 0))
         return codes, _masked(seen, places < 0)
     codes, seen = labels.factorize(use_na_sentinel=False)
-    return codes.astype(np.int64), _masked(seen, _pandas_nulls(seen))
+    nulls = _pandas_nulls(seen)
+    if nulls.any():
+        # Beside a null, NumPy would make floats of integers, which merges large ones.
+        seen = seen.take(np.where(nulls, nulls.argmin(), np.arange(len(seen))))
+    return codes.astype(np.int64), _masked(seen, nulls)
 
 
 def _pandas_nulls(labels: Any) -> Any:

@@ -64,6 +64,10 @@ def _one_per_row(name: str, value: Any, rows: int) -> Any:
 
 
 def _number(name: str, labels: Any, missing_allowed: bool) -> Labels:
+    if type(labels) is np.ndarray and labels.dtype.kind in "iu" and labels.dtype.isnative:
+        integers, codes = _core.rank_integers(labels)
+        if len(integers):
+            return Labels(integers.astype(labels.dtype), codes)
     try:
         codes, seen = encode(labels)
         known = ~is_missing(seen)
@@ -83,17 +87,18 @@ def _number(name: str, labels: Any, missing_allowed: bool) -> Labels:
 
 
 def _sort(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """As np.unique with the inverse, of labels whose bytes or objects are distinct."""
+    """As np.unique with the inverse. Few labels repeat, but some do, as in an Arrow dictionary."""
     if labels.dtype == object:
         # Python compares its own objects several times faster than NumPy does.
         order = np.array(sorted(range(len(labels)), key=labels.tolist().__getitem__), np.intp)
-    elif labels.dtype.kind in "biumMSU":
-        order = labels.argsort()
     else:
-        return np.unique(labels, return_inverse=True)
+        order = labels.argsort()
+    ordered = labels[order]
+    is_new = np.ones(len(order), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
     places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return labels[order], places
+    places[order] = is_new.cumsum() - 1
+    return ordered[is_new], places
 
 
 def places_among(known: NDArray[Any], name: str, value: object, rows: int) -> Codes:

@@ -73,15 +73,15 @@ class Dictionary {
   /// Keys are looked up this many at a time, once their slots have been fetched.
   static constexpr Index batch = 64;
 
-  /// Each of the tasks may add a batch after it has seen room, and there is as much again to spare.
-  explicit Dictionary(Index tasks) { resize(batch * tasks); }
+  /// Each of the tasks may add a batch after it has seen room. Even then a quarter of the slots are vacant.
+  explicit Dictionary(Index tasks) : spare_(batch * tasks) { resize(2 * spare_); }
 
   bool has_room() const { return count_.load(std::memory_order_relaxed) < room_; }
   /// While no thread looks anything up.
   void resize(Index room) {
-    for (room_ = 1, shift_ = 62; room_ < room; room_ *= 2) --shift_;
-    entries_.resize(2 * room_);
-    for (const Slot& slot : std::exchange(slots_, Array<Slot>(4 * room_))) {
+    for (room_ = 1, shift_ = 63; room_ < room; room_ *= 2) --shift_;
+    entries_.resize(room_ + spare_);
+    for (const Slot& slot : std::exchange(slots_, Array<Slot>(2 * room_))) {
       if (slot.code == vacant) continue;
       Word place = slot.hash >> shift_;
       while (slots_[place].code != vacant) place = next(place);
@@ -115,7 +115,7 @@ class Dictionary {
     Index row;
   };
 
-  Word next(Word place) const { return (place + 1) & (4 * room_ - 1); }
+  Word next(Word place) const { return (place + 1) & (2 * room_ - 1); }
 
   /// Returns the slot's code, which is for another key if another thread came first.
   Index claim(Slot& slot, Index row, Key key, Word hash) {
@@ -128,6 +128,7 @@ class Dictionary {
     return code;
   }
 
+  const Index spare_;
   int shift_;
   Index room_;
   Array<Slot> slots_;
@@ -195,7 +196,7 @@ Indices encode(const LabelBytes& keys, Index* codes) {
   Indices cursors(ceil_div(keys.count, rows_per_task));
   for (Index task = 0; task < length(cursors); ++task) cursors[task] = task * rows_per_task;
   Dictionary dictionary(length(cursors));
-  for (;; dictionary.resize(2 * dictionary.count() + 1)) {
+  for (;; dictionary.resize(std::min(2 * dictionary.count(), keys.count) + 1)) {
     parallel_for(length(cursors), flops_per_label * keys.count, [&](Index task) {
       const Index end = std::min((task + 1) * rows_per_task, keys.count);
       with_keys(keys, [&](const auto key_of) {

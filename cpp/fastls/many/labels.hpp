@@ -19,6 +19,10 @@ Indices find_runs(const LabelBytes& keys, Index most);
 /// Numbers the keys in no fixed order, and returns a row of each.
 Indices encode(const LabelBytes& keys, Index* codes);
 
+/// Numbers integers in rising order, and returns the distinct ones, modulo 2^64. This is several times
+/// quicker than `encode`, but returns nothing unless they lie close together.
+Array<std::uint64_t> rank_integers(const Column& keys, Index count, Index* codes);
+
 /// Gives each of `rows` the code of its run.
 void spread(const Index* run_codes, const Index* starts, Index runs, Index rows, Index* codes);
 

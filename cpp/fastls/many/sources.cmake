@@ -16,6 +16,7 @@ set(sources
   lane_tile.cpp
   partition.cpp
   predict_members.cpp
+  ranks.cpp
   refits.cpp
   rolling.cpp
   rolling_plan.cpp

@@ -21,6 +21,9 @@ def encode_text(data: NDArray[np.uint8], offsets: _Codes, /) -> tuple[_Codes, _C
 def encode_objects(labels: NDArray[np.object_], /) -> tuple[_Codes, _Codes]:
     """The same, by Python's hash and equality."""
 
+def rank_integers(labels: NDArray[Any], /) -> tuple[NDArray[np.uint64], _Codes]:
+    """The distinct values, sorted and modulo 2**64, and each row's place. No values if they lie far apart."""
+
 def spread_codes(codes: _Codes, starts: _Codes, rows: int, /) -> _Codes:
     """Give each row the code of its run."""
 
