@@ -23,8 +23,8 @@ constexpr Index max_unswept = 24;
 constexpr Index plain_sweeps = 3;
 constexpr double over_relaxation = 1.5;
 
-// A sweep over many coefficients goes in blocks of this many.
-constexpr Index sweep_block = 192;
+// A sweep whose Gram outgrows the cache goes in blocks.
+constexpr Index max_unblocked = 640, sweep_block = 96;
 
 // With a stale factor, steps that meet a kink need not lower the objective, so they could go on for ever.
 constexpr Index max_stale_rounds = 6;
@@ -146,7 +146,7 @@ class GramSubproblem final : public Subproblem {
   /// Of coordinate descent. Returns whether hardly any coefficient came to a kink or left one.
   bool sweep(double curvature) {
     Index changes = 0, free = 0;
-    const Index step = size() <= 2 * sweep_block ? size() : sweep_block;
+    const Index step = size() <= max_unblocked ? size() : sweep_block;
     for (Index first = 0; first < size(); first += step) {
       // Only the block's own products follow each move. Threads then bring all up to date.
       Vector near(&products[first], products.data() + std::min(first + step, size()));

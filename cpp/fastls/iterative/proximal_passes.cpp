@@ -11,6 +11,8 @@ namespace {
 constexpr double step_flops = 6, cached_step_flops = 3.5, cached_entries = 3e6;
 // Making the copy, and the exact checks, take as long as this many steps.
 constexpr double fixed_steps = 30;
+// The copy may take 512 MB, or what the Gram's squares would. X itself may be of bytes, or on disk.
+constexpr double max_copied_entries = 0x1p28, entries_per_square = 8;
 // The coarse copy serves until optimality has shrunk by this.
 constexpr double coarse_accuracy = 3e-5;
 // Long steps may raise the objective, by what is left of its earlier falls. This share is left after a step.
@@ -139,6 +141,9 @@ class ProximalSteps {
 
 bool passes_pay(const Design& design, Index support, Index bound, bool strong_ridge) {
   const Index largest = strong_ridge ? bound : std::min(bound, design.rows);
+  if (design.entries >
+      std::max(max_copied_entries, entries_per_square * square(std::min(bound, design.rows))))
+    return false;
   // The nearer a support comes to the rows, the worse it is conditioned.
   const double steps = usual_steps * (strong_ridge ? 1 : 1 + 2 * double(largest) / double(design.rows));
   return steps + fixed_steps < steps_per_gram(design, largest) - steps_per_gram(design, support);
