@@ -132,3 +132,18 @@ def test_wide_bumps_whose_values_fall_without_a_gap_are_cut_off_at_their_roundin
     assert coarse[2] <= fit.rank <= fine[2]
     assert np.linalg.norm(y - fit.predict(X)) <= np.linalg.norm(b - a @ coarse[0])
     assert np.linalg.norm(fit.coef) <= np.linalg.norm(fine[0])
+
+
+@pytest.mark.parametrize("l2", [0, 1e-22])
+def test_whitening_keeps_a_wide_solution_in_the_row_space(rng, l2):
+    X, y = designs.conditioned(rng, 9, 30, 1e10), rng.standard_normal(9)
+    assert relative_error(fastls.solve(X, y, l2=l2).coef, exact_fit(X, y, l2=l2).coef) < 1e-10
+
+
+@pytest.mark.parametrize("k", [1, 6])
+@pytest.mark.parametrize("spike", [1e9, 1e18])
+def test_a_wide_fit_passes_through_a_row_with_one_huge_entry(rng, spike, k):
+    for _ in range(10):
+        X, Y = rng.standard_normal((3, 9)), rng.standard_normal((3, k))
+        X[1, 2] = spike
+        assert relative_error(X @ fastls.solve(X, Y).coef, Y) < 1e-11

@@ -46,7 +46,7 @@ Indices find_heavy_columns(const Vector& norms, Index rows) {
 std::optional<Solution> solve_by_deflation(View a, const DualProblem& problem, const Indices& heavy,
                                            const Vector& noise, const Options& options) {
   // The direction that centring took out is rotated into the first row, which is dropped.
-  const Index n = a.rows, first = problem.centring.empty() ? 0 : 1, count = first + length(heavy);
+  const Index n = a.rows, first = problem.is_centred(), count = first + length(heavy);
   Matrix block(n, count);
   std::copy(problem.centring.begin(), problem.centring.end(), block.data);
   for (Index i = first; i < count; ++i) std::copy_n(a.column(heavy[i - first]), n, block.column(i));

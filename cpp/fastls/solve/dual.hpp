@@ -4,6 +4,7 @@
 /// it stays in A's row space: that makes it the solution of least norm.
 #pragma once
 
+#include <cmath>
 #include <memory>
 
 #include "fastls/factor/svd.hpp"
@@ -22,7 +23,10 @@ struct DualProblem {
   Vector centring;
   /// The rounding in row i has a norm of precision * (|row i| + offset * |centring[i]|) + min_noise.
   double precision = 0, offset = 0, min_noise = 0;
+  bool is_rounded = false;  // Whether making A rounded its entries, which spoils relations between its rows.
   bool may_use_gram = true, may_use_triangle = true, may_use_svd = true, may_whiten = true;
+
+  bool is_centred() const { return !centring.empty(); }
 };
 
 struct DualSolution {
@@ -42,6 +46,8 @@ struct DualFactors {
   std::unique_ptr<DualFactors> of_whitened;
   Index rank = 0;
   double cond = 1;
+
+  double whitening_factor(Index i, double l2) const { return 1 / std::sqrt(square(svd.values[i]) + l2); }
 };
 
 /// Unsuitable if the method cannot reach the answer, as when A's rank hangs on its columns' units.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/factor/pivoted_qr.hpp"
@@ -137,6 +138,18 @@ Factorization regrade(const Factorization& levelled, const GradedRows& graded, c
   return result;
 }
 
+/// For each independent predictor, the coefficients of least penalty that fit as 1 on it alone does. Ridge
+/// must choose among these, or it would use the rounding between dependent columns to evade its penalty.
+Matrix cheapest_equivalents(Coordinates coordinates, const Factorization& levelled) {
+  const Basis& basis = levelled.basis;
+  Matrix equivalents = basis.scatter(Matrix::identity(basis.rank()));
+  Matrix relations = basis.coefficients(coordinates, basis.rank(), basis.dependents());
+  for (Index j = coordinates.first_feature(); j < coordinates.predictors; ++j)
+    coordinates.scale[j] = std::sqrt(levelled.penalty[j]);
+  shorten(equivalents, coordinates, basis, levelled.sizes, std::move(relations));
+  return equivalents;
+}
+
 }  // namespace
 
 std::optional<Solution> solve_barely_penalised(const Coordinates& coordinates, const Triangle& data,
@@ -162,10 +175,13 @@ Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const F
   Vector squares(targets);
   for (Band& band : bands) reduce_to_rank(band, coordinates, squares);
 
-  const Index penalty_rows = penalty.empty() ? 0 : predictors;
-  Matrix level = stack_bands(bands, penalty_rows);
+  const Index first = coordinates.first_feature(), penalty_rows = penalty.empty() ? 0 : predictors;
+  // Rank is the data's own if a penalty on every column can say how dependent ones share a coefficient.
+  const bool shares = penalty_rows > 0 && kept == nullptr &&
+                      std::count(&penalty[first], &penalty[first] + predictors - first, 0.0) == 0;
+  Matrix level = stack_bands(bands, shares ? 0 : penalty_rows);
   const Index data_rows = level.rows - penalty_rows;
-  for (Index j = 0; j < penalty_rows; ++j) {
+  for (Index j = 0; j < penalty_rows && !shares; ++j) {
     if (penalty[j] > 0)
       level(data_rows + j, j) =
           std::max(std::sqrt(squared_norm(level.column(j), data_rows)), std::sqrt(penalty[j]));
@@ -177,10 +193,16 @@ Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const F
   const Index rank = basis.rank();
   Indices columns = basis.order;
   columns.erase(columns.begin() + rank, columns.begin() + predictors);
-  GradedRows graded(columns, rank, coordinates.first_feature(), squares);
+  GradedRows graded(columns, rank, first, squares);
   for (const Band& band : bands) graded.add(band);
   const Band penalised{Matrix::zeros(penalty_rows, coordinates.columns()), 1};
-  for (Index j = 0; j < penalty_rows; ++j) penalised.rows(j, j) = std::sqrt(penalty[j]);
+  const Matrix equivalents =
+      shares && basis.dependents() > 0 ? cheapest_equivalents(coordinates, levelled) : Matrix();
+  for (Index j = 0; j < penalty_rows; ++j) {
+    penalised.rows(j, j) = std::sqrt(penalty[j]);
+    for (Index i = 0; i < equivalents.cols; ++i)
+      penalised.rows(j, columns[i]) = std::sqrt(penalty[j]) * equivalents(j, i);
+  }
   const PivotedQr qr = graded.factor(penalised, 0);
   if (kept != nullptr && qr.rank() == rank) *kept = regrade(levelled, graded, qr, bands.back().root);
   const Matrix lower = qr.lower();
@@ -192,15 +214,20 @@ Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const F
     for (Index i = 0; i < qr.rank(); ++i) {
       const Index j = qr.order()[i];
       rows(t, j) = solved(t, i) / graded.unit(j);
-      if (penalty_rows > 0) squares[t] -= penalty[columns[j]] * square(rows(t, j));
     }
     levelled.sizes[predictors + t] = weighted.sizes[predictors + t];
   }
   basis.unshift(coordinates, rows, predictors);
   const Matrix coefficients = basis.scatter(rows);
-  if (basis.dependents() > 0) {
+  if (equivalents.cols > 0) {
+    coefficients.fill(0);
+    add_product(coefficients, 1, equivalents, transposed(rows));
+  } else if (basis.dependents() > 0) {
     shorten(coefficients, coordinates, basis, levelled.sizes,
             basis.coefficients(coordinates, rank, basis.dependents()));
+  }
+  for (Index t = 0; t < targets; ++t) {
+    for (Index j = first; j < penalty_rows; ++j) squares[t] -= penalty[j] * square(coefficients(j, t));
   }
   return to_solution(coordinates, levelled, coefficients, squares);
 }

@@ -112,8 +112,10 @@ Involved find_involved(View relations, const Coordinates& coordinates, const Bas
     lowest = std::min(lowest, exponent(column)), highest = std::max(highest, exponent(column));
   for (const Index column : involved.columns) {
     involved.norm.push_back(sizes[column].centred);
-    const int shift = -std::ilogb(coordinates.scale[column]) - int((lowest + highest) / 2);
-    involved.size.push_back(std::clamp(std::ldexp(sizes[column].centred, shift), 1e-140, 1e140));
+    const int power = std::ilogb(coordinates.scale[column]);
+    const double size = sizes[column].centred / std::ldexp(coordinates.scale[column], -power);
+    involved.size.push_back(
+        std::clamp(std::ldexp(size, -power - int((lowest + highest) / 2)), 1e-140, 1e140));
   }
   involved.relations = Matrix(length(dependent), length(independent));
   for (Index j = 0; j < length(independent); ++j) {

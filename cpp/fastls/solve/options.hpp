@@ -42,6 +42,8 @@ struct Options {
   const double* init = nullptr;  // One per column of X, for each target of each member of a stack.
   Index init_target_stride = 0, init_member_stride = 0;
   bool keep_history = true;
+  bool sure_fits_only =
+      false;  // A ridge path leaves out, with an optimality of NaN, what `solve` would do better.
   std::optional<double> rho;
   DescentOptions descent;
 

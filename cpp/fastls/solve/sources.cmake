@@ -4,6 +4,7 @@ set(sources
   deflation.cpp
   direct.cpp
   dual.cpp
+  dual_factoring.cpp
   factorization.cpp
   graded.cpp
   minimum_norm.cpp

@@ -46,15 +46,14 @@ std::optional<Solution> solve_deflated(const WideForm& form, const Options& opti
   std::optional<Solution> solution = solve_by_deflation(a, problem, heavy, noise, options);
   if (!solution || slack == 0) return solution;
   // Only a well-conditioned form shows that no rounding is being fitted.
-  if (solution->cond > options.max_gram_condition || solution->rank < n - !problem.centring.empty())
-    return {};
+  if (solution->cond > options.max_gram_condition || solution->rank < n - problem.is_centred()) return {};
   return without_slack(std::move(*solution), problem, Vector(problem.y.cols));
 }
 
 /// The rows of [A | y] reduced to A's rank, so that a tiny penalty does not fit their rounding.
 Matrix independent_rows(const WideForm& form, Vector& leftover) {
   const DualProblem& problem = form.problem;
-  const Index p = problem.x.cols, targets = problem.y.cols, first = problem.centring.empty() ? 0 : 1;
+  const Index p = problem.x.cols, targets = problem.y.cols, first = problem.is_centred();
   Coordinates coordinates{first == 1, first + p, targets};
   coordinates.shift.resize(coordinates.columns());
   coordinates.precision.assign(coordinates.columns(), precision_of(Dtype::float64));

@@ -91,6 +91,7 @@ void WideForm::pose(bool surveyed) {
   }
   const bool in_place = !data_.weighted() && n == data_.x.rows && data_.rows.list == nullptr &&
                         data_.x.columns == nullptr && penalty_.is_uniform();
+  problem.is_rounded = data_.intercept || data_.weighted() || !penalty_.is_uniform();
   if (in_place) return;
   copy_ = Matrix();
   copy_ = gather_features();
