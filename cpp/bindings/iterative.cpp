@@ -6,6 +6,7 @@
 #include "bindings/runtime.hpp"
 #include "fastls/core/parallel.hpp"
 #include "fastls/iterative/validation.hpp"
+#include "fastls/many/partition.hpp"
 
 namespace fastls::bindings {
 namespace {
@@ -15,6 +16,14 @@ using Groups = Array<std::unique_ptr<Folds>>;
 Indices indices_of(py::handle source) {
   const auto array = source.cast<py::array_t<Index, py::array::c_style>>();
   return {array.data(), array.data() + array.size()};
+}
+
+Array<Split> splits_by(py::handle labels, Index count) {
+  const auto codes = labels.cast<py::array_t<Index, py::array::c_style>>();
+  const Partition partition(codes.data(), codes.size(), count);
+  Array<Split> splits(count);
+  parallel_for(count, 16.0 * codes.size(), [&](Index fold) { splits[fold].test = listed(partition[fold]); });
+  return splits;
 }
 
 PathRequest request_from(const py::dict& settings) {
@@ -32,6 +41,8 @@ PathRequest request_from(const py::dict& settings) {
   request.unscaled = settings.contains("unscaled");
   request.plan.partition = settings.contains("partition");
   if (settings.contains("contiguous")) request.plan.contiguous = settings["contiguous"].cast<Index>();
+  if (settings.contains("labels"))
+    request.plan.splits = splits_by(settings["labels"], settings["count_of_labels"].cast<Index>());
   for (const py::handle pair :
        settings.contains("splits") ? settings["splits"].cast<py::list>() : py::list()) {
     Split& split = request.plan.splits.emplace_back(Split{indices_of(pair[py::int_(1)]), {}});

@@ -148,8 +148,9 @@ def search_ridge(
     """RidgeCV's search, where each training set gets `l2` unscaled.
 
     "details" has the axes (points, folds, targets), and holds the weighted mean squared errors. With "loo"
-    all rows count as one fold, unless each is to give its `residuals`. Then too, fits that are unlikely
-    to be chosen are left out, and have an optimality of NaN. "coef" has a row for each of the others.
+    all rows count as one fold, unless each is to give its `residuals`. Fits that are unlikely to be chosen,
+    or that `solve` would do better, are left out, and have an optimality of NaN. "coef" has a row for each
+    of the others.
     """
     source = as_source(X, y, weights, intercept, "raise", {"folds": folds})
     request = as_request(source, None, l2, 0.0, DEFAULT_COUNT, options) | as_plan(folds, source, X, y)

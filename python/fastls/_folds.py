@@ -52,14 +52,10 @@ def _is_pair(item: object) -> bool:
 def _from_labels(folds: object, source: Source) -> dict[str, Any]:
     if source.problem is not None:
         source.problem.check_index("folds", folds)
-    codes = as_labels("folds", folds, source.rows).codes
-    counts = np.bincount(codes)
-    if len(counts) < 2:
+    values, codes = as_labels("folds", folds, source.rows)
+    if len(values) < 2:
         raise ValueError("folds has only one label, which leaves no rows to train on. Use at least two.")
-    # NumPy sorts short integers by radix, several times as fast.
-    short = codes.astype(np.min_scalar_type(len(counts)))
-    tests = np.split(np.argsort(short, kind="stable"), np.cumsum(counts)[:-1])
-    return {"splits": [(None, test) for test in tests], "partition": True}
+    return {"labels": codes, "count_of_labels": len(values), "partition": True}
 
 
 def _from_pairs(pairs: Iterable[tuple[ArrayLike, ArrayLike]], rows: int) -> dict[str, Any]:

@@ -10,12 +10,6 @@
 namespace fastls {
 namespace {
 
-Indices listed(Rows rows) {
-  Indices list(rows.count);
-  for (Index i = 0; i < rows.count; ++i) list[i] = rows[i];
-  return list;
-}
-
 /// The rows of each fold. Keeps a reference to the plan.
 class FoldRows {
  public:

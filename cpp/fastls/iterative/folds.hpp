@@ -8,6 +8,12 @@
 
 namespace fastls {
 
+inline Indices listed(Rows rows) {
+  Indices list(rows.count);
+  for (Index i = 0; i < rows.count; ++i) list[i] = rows[i];
+  return list;
+}
+
 /// Rows in rising order. The training set is all the others, unless it is given.
 struct Split {
   Indices test;

@@ -47,7 +47,12 @@ class RidgePath {
  private:
   enum class Plan : char { skip, fit, leave };
 
-  bool is_wide() const { return design_.features > design_.rows; }
+  /// A square design fits every row exactly, which leaves the p x p form no digits for their errors.
+  bool is_wide() const {
+    return design_.features + (errors_ != nullptr ? 1 + design_.intercept : 0) > design_.rows;
+  }
+
+  bool sure_fits_only() const { return objectives_[0].options.sure_fits_only; }
 
   /// Each band takes one decomposition.
   Array<Indices> bands_of(const Indices& points) const {
@@ -75,10 +80,12 @@ class RidgePath {
     const Indices best = errors_ != nullptr && errors_->fit_best_only ? best_points(band) : Indices();
     Array<RidgeFit> wanted;
     for (const Index point : band) {
+      const double curvature = spectrum->curvature(strengths_[point].l2);
+      const bool unsure = sure_fits_only() && curvature < RidgeSpectrum::sure_curvature;
       for (Index t = 0; t < design_.targets && plans_[point] == Plan::fit; ++t) {
-        if (!best.empty() && point != best[t] && point != best.back()) {
+        if (unsure || (!best.empty() && point != best[t] && point != best.back())) {
           fits_[t][point].optimality = not_a_number;
-        } else if (strengths_[point].l2 < spectrum->least_reliable && design_.solve_directly) {
+        } else if (curvature < RidgeSpectrum::least_curvature && design_.solve_directly) {
           plans_[point] = Plan::leave;
         } else {
           wanted.push_back({point, t, strengths_[point].l2});
@@ -187,18 +194,21 @@ class RidgePath {
     return result;
   }
 
-  /// A fit that fails its check is finished by iterating.
+  /// A fit that fails its check is finished by iterating. Sure ones need none, and get no `rss`.
   void fit(const RidgeSpectrum& spectrum, const Array<RidgeFit>& batch) const {
     const Matrix found = spectrum.coefficients(batch);
-    const Evaluation checked = evaluate(batch, found);
+    const Evaluation checked = sure_fits_only() ? Evaluation() : evaluate(batch, found);
     parallel_for(found.cols, 400.0 * found.rows * found.cols, [&](Index c) {
       const Objective& objective = objectives_[batch[c].target];
       const Strength strength{0, batch[c].l2};
-      const double* products = checked.products.column(c);
+
       Sparse u;
       u.support.reserve(found.rows), u.values.reserve(found.rows);
       for (Index j = 0; j < found.rows; ++j) u.add(j, found(j, c));
-      Point& point = fits_[objective.target][batch[c].point] = objective.to_user(
+      Point& point = fits_[objective.target][batch[c].point];
+      if (sure_fits_only()) return void(point = objective.to_user(u, not_a_number));
+      const double* products = checked.products.column(c);
+      point = objective.to_user(
           u, design_.has_gram() ? objective.squares_from_products(u, products) : checked.squares[c]);
       point.optimality = objective.optimality(u, products, objective.level(strength));
       point.method = Method::svd;

@@ -35,13 +35,13 @@ class RidgeSpectrum {
   virtual Matrix coefficients(const Array<RidgeFit>& fits) const = 0;
   /// `kept`, unless it is empty, tells for each target of each penalty where to write every row's error.
   virtual LeaveOneOut leave_one_out(const Vector& l2, const Array<double*>& kept) const = 0;
+  /// The least curvature of the objective, in scaled columns. Coefficients are good to epsilon over this.
+  virtual double curvature(double l2) const = 0;
 
-  /// Below this l2, rounding shows in the coefficients along directions that X nearly lacks.
-  double least_reliable = 0;
+  // Below this, `solve` must find the coefficients. Above the other, it would hardly find better ones.
+  static constexpr double least_curvature = 1e-8, sure_curvature = 1e-6;
 
  protected:
-  // The error is epsilon over the least curvature.
-  static constexpr double least_curvature = 1e-8;
   // A difference that is a smaller share of its terms has too few digits to divide by.
   static constexpr double least_difference = 1e-9;
 };

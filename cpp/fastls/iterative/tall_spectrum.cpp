@@ -8,6 +8,7 @@
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
+#include "fastls/factor/condition.hpp"
 #include "fastls/factor/eigensystem.hpp"
 #include "fastls/factor/householder.hpp"
 #include "fastls/factor/pivoted_qr.hpp"
@@ -65,11 +66,15 @@ class TallSpectrum final : public RidgeSpectrum {
     if (lower_.data == nullptr) lower_ = by_pivoted_qr(roots);
 
     const Index rank = lower_.cols;
-    for (Index j = 0; j < rank; ++j) {
-      if (const double shortfall = least_curvature / square(lower_(j, j)); shortfall > 1)
-        least_reliable = std::max(least_reliable, least * shortfall);
+    curvature_ = rank == features;
+    for (Index j = 0; j < rank; ++j) curvature_ = std::min(curvature_, square(lower_(j, j)));
+    if (objective.options.sure_fits_only) {
+      // Pivots can overstate it.
+      Vector norms(rank);
+      for (Index j = 0; j < rank; ++j)
+        norms[j] = std::hypot(double(design_.norm[order_[j]] > 0), roots[order_[j]]);
+      curvature_ = std::min(curvature_, square(estimate_extremes(lower_, norms.data()).smallest));
     }
-    if (rank < features) least_reliable = least * max_band_ratio * 2;
     targets_ = Matrix::transpose_of(lower_.row_range(features, design_.targets));
     shares_.assign(rank, 0.0);
     if (form != Form::alone) decompose(roots, most / least);
@@ -86,6 +91,11 @@ class TallSpectrum final : public RidgeSpectrum {
     Matrix found = Matrix::zeros(design_.features, filtered.cols);
     add_product(found, 1, basis_, filtered);
     return found;
+  }
+
+  /// At best, the least curvature is all penalty, and grows with it. A sure fit cannot count on that.
+  double curvature(double l2) const override {
+    return l2 > least_ && !objective_.options.sure_fits_only ? curvature_ * (l2 / least_) : curvature_;
   }
 
   LeaveOneOut leave_one_out(const Vector& l2, const Array<double*>& kept) const override {
@@ -288,7 +298,7 @@ class TallSpectrum final : public RidgeSpectrum {
 
   const Objective& objective_;
   const Design& design_;
-  double least_;
+  double least_, curvature_;
   Form form_;
   Indices order_;  // Of L's rows.
   Vector shares_;  // S^2: the penalty's share of the curvature.

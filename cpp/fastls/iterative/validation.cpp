@@ -120,7 +120,9 @@ class Validation {
   Fits fit(const Design& design, Index task, const Array<Strength>& strengths, const Progress& progress,
            Errors* errors) {
     Fits& latest = latest_[task];
-    Fits fits = fit_path(design, options_, strengths, latest.empty() ? nullptr : &latest, progress, errors);
+    Options options = options_;
+    options.sure_fits_only = task == 0 && request_.fit_best_only;
+    Fits fits = fit_path(design, options, strengths, latest.empty() ? nullptr : &latest, progress, errors);
     latest.clear();
     for (const Array<Point>& points : fits) latest.push_back({points.back()});
     return fits;

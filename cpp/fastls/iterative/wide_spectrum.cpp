@@ -22,6 +22,8 @@ namespace {
 constexpr double max_light_weight = 1e4;
 // Eigenvalues below this share of the largest are rounding.
 constexpr double kernel_noise = 1e-13;
+// A row is fitted anew only if the heavy columns leave less than this share of it, which few rows can do.
+constexpr double max_doubt = 1e-4;
 // The decomposition takes as long as this many inverted factors.
 constexpr Index max_inversions = 7;
 
@@ -82,9 +84,9 @@ class WideSpectrum final : public RidgeSpectrum {
     for (Index i = 0; i < design_.rows; ++i) kernel_.matrix(i, i) += ones_.data[i] == 0;
     mirror(kernel_.matrix);
     if (length(l2) > max_inversions || !invert_each(l2)) decompose();
-    if (for_errors && !values_.empty() &&
-        values_.back() + shift_of(l2.back()) < least_difference * values_[0])
-      decompose_root();
+    const bool by_root = for_errors && !values_.empty() &&
+                         values_.back() + shift_of(l2.back()) < least_difference * values_[0];
+    if (by_root) decompose_root();
     kernel_.matrix = {};
 
     Indices others = kernel_.heavy;
@@ -98,6 +100,8 @@ class WideSpectrum final : public RidgeSpectrum {
             add_dots(basis.turned.row_range(first, count), basis.vectors.column_range(first, count), loaded);
           });
     }
+    // The heavy columns are part of K, so they have only rounding in the null space of its root.
+    if (by_root) bases_[0].turned.block(rank_, 0, design_.rows - rank_, heavy).fill(0);
   }
 
   Matrix coefficients(const Array<RidgeFit>& fits) const override {
@@ -122,6 +126,16 @@ class WideSpectrum final : public RidgeSpectrum {
     return found;
   }
 
+  double curvature(double l2) const override {
+    const System at = system(l2);
+    double of_heavy = 1;
+    for (Index h = 0; h < at.lower.cols; ++h)
+      of_heavy = std::min(of_heavy, square(at.lower(h, h)) / at.diagonal[h]);
+    // An inverted factor has passed a stricter test than its own curvature would.
+    return values_.empty() ? of_heavy
+                           : of_heavy * (std::max(values_.back(), 0.0) + shift_of(l2)) / values_[0];
+  }
+
   /// An error is the dual over the diagonal of the matrix that gives the dual from y.
   LeaveOneOut leave_one_out(const Vector& l2, const Array<double*>& kept) const override {
     const Index rows = design_.rows, targets = design_.targets, heavy = length(kernel_.heavy),
@@ -143,10 +157,13 @@ class WideSpectrum final : public RidgeSpectrum {
           const Matrix found = product(vectors, turned), diagonals = product(vectors, inverses, true);
           for (Index s = 0; s < count; ++s) {
             double* factors = diagonals.column(s);
+            // Rounding in Q is magnified by the spread of the inverses, which rise.
+            const double doubt = std::clamp(1e4 * epsilon * inverses(rows - 1, s) / inverses(0, s),
+                                            least_difference, max_doubt);
             for (Index i = 0; i < rows; ++i) {
               double left = factors[i];
               for (Index h = 0; h < heavy; ++h) left -= square(found(i, s * width + h));
-              if (left < least_difference * factors[i]) left = 0, doubtful[first + s].push_back(i);
+              if (left < doubt * factors[i]) left = 0, doubtful[first + s].push_back(i);
               factors[i] = reciprocal_or_0(left * ones_.data[i]);
             }
             for (Index t = 0, c = (first + s) * targets; t < targets; ++t, ++c) {
@@ -174,6 +191,7 @@ class WideSpectrum final : public RidgeSpectrum {
     const Basis& basis;
     Vector inverses;
     Matrix scaled, lower;
+    Vector diagonal;  // Of the system.
   };
 
   double shift_of(double l2) const { return std::min(l2 * kernel_.unit_root * kernel_.unit_root, 1e200); }
@@ -206,9 +224,9 @@ class WideSpectrum final : public RidgeSpectrum {
   void decompose() {
     Eigensystem factors = eigensystem(std::move(kernel_.matrix));
     bases_.push_back({std::move(factors.vectors), {}}), values_ = std::move(factors.values);
-    if (const double floor = least_curvature * values_[0]; values_.back() < floor)
-      least_reliable = floor / kernel_.unit_root / kernel_.unit_root;
-    noise_ = kernel_noise * values_[0];
+
+    find_rank(kernel_noise);
+    least_shift_ = kernel_noise * values_[0];
   }
 
   /// From a triangle of K's factor, whose singular values keep twice the digits of K's small eigenvalues.
@@ -231,7 +249,29 @@ class WideSpectrum final : public RidgeSpectrum {
     const FactoredSvd factors(Matrix::transpose_of(lower), false);
     bases_[0].vectors = factors.v.range(0, rows);
     for (Index i = 0; i < rows; ++i) values_[i] = square(factors.values[i]);
-    noise_ = square(kernel_noise) * values_[0];
+    find_rank(square(kernel_noise));
+    if (rank_ == 0) return;
+    least_shift_ = kernel_noise * values_[rank_ - 1];
+    clean_null_space();
+  }
+
+  /// Values below this share of the largest belong to null directions.
+  void find_rank(double noise) {
+    rank_ = std::count_if(values_.begin(), values_.end(),
+                          [&](double value) { return value > noise * values_[0]; });
+  }
+
+  /// Repeated rows make a null space in which the others have no part. A faint penalty would magnify the
+  /// rounding that they have there.
+  void clean_null_space() const {
+    constexpr double largest_rounding = 1e-10;
+    const View null = bases_[0].vectors.column_range(rank_, design_.rows - rank_);
+    const double noise = std::min(square(kernel_noise) * values_[0] / values_[rank_ - 1], largest_rounding);
+    for (Index i = 0; i < null.rows; ++i) {
+      double squares = 0;
+      for (Index j = 0; j < null.cols; ++j) squares += square(null(i, j));
+      if (squares <= noise) null.row_range(i, 1).fill(0);
+    }
   }
 
   const Basis& basis_at(double l2) const {
@@ -243,17 +283,19 @@ class WideSpectrum final : public RidgeSpectrum {
     const Index heavy = length(kernel_.heavy);
     const Basis& basis = basis_at(l2);
     const View columns = basis.turned.column_range(0, heavy);
-    System at{basis, Vector(design_.rows, 1.0), Matrix::copy_of(columns), Matrix::zeros(heavy, heavy)};
+    System at{basis, Vector(design_.rows, 1.0), Matrix::copy_of(columns), Matrix::zeros(heavy, heavy),
+              Vector(heavy)};
+
     for (Index i = 0; i < length(values_); ++i)
       at.inverses[i] =
-          1 / (values_[i] > noise_ ? values_[i] + shift_of(l2)
-                                   : std::max({shift_of(l2), kernel_noise * values_[0], 1e-200}));
+          1 / (i < rank_ ? values_[i] + shift_of(l2) : std::max({shift_of(l2), least_shift_, 1e-200}));
     for (Index h = 0; h < heavy; ++h) {
       for (Index i = 0; i < design_.rows; ++i) at.scaled(i, h) *= at.inverses[i];
     }
     add_dots(at.lower, columns, at.scaled);
     Vector floors(heavy);
-    for (Index h = 0; h < heavy; ++h) floors[h] = kernel_noise * (at.lower(h, h) += kernel_.heavy_ridges[h]);
+    for (Index h = 0; h < heavy; ++h)
+      floors[h] = kernel_noise * (at.diagonal[h] = at.lower(h, h) += kernel_.heavy_ridges[h]);
     cholesky(at.lower, floors.data(), heavy);
     return at;
   }
@@ -277,7 +319,8 @@ class WideSpectrum final : public RidgeSpectrum {
   Matrix ones_;
   Vector inverted_, values_;  // The penalties that each have a basis, or else E.
   Array<Basis> bases_;
-  double noise_ = 0;  // Smaller values of E belong to null directions.
+  Index rank_ = design_.rows;
+  double least_shift_ = 0;  // Stands in for a fainter penalty along null directions.
 };
 
 }  // namespace
