@@ -118,3 +118,11 @@ def test_a_faint_ridge_decides_a_large_sparse_fit_in_uneven_units(rng, shape):
     expected = fastls.solve(X, y, **options).coef
     found = fastls.solve(sparse.csc_array(X), y, **options).coef
     assert np.linalg.norm(found - expected) < 1e-7 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_dominant_column_does_not_blur_a_support_past_the_rows(rng, method):
+    X, y = rng.standard_normal((60, 900)), 30 * rng.standard_normal(60)
+    options = {"l1": 1, "l2": 30, "penalty_factor": np.arange(900) > 0, "method": method}
+    plain, swamped = (fastls.solve(X, y + size * X[:, 0], **options).coef for size in (0, 1e8))
+    assert_allclose(swamped[1:], plain[1:], rtol=0, atol=1e-5)

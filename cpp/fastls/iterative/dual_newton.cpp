@@ -41,18 +41,18 @@ class DualSubproblem final : public Subproblem {
     objective.design.load({objective.design.features + objective.target, 1}, 0, target);
     Vector residual(target.data, target.data + rows());
     add_multiple(residual.data(), -1, combination(u.data()).data(), rows());
-    products = held_.correlations(residual);
+    products = held_.correlations(residual), squares_ = squared_norm(residual.data(), rows());
   }
 
   void approach(double goal, Tally& tally) override { finish(goal, false, tally); }
 
-  void finish(double goal, bool exact, Tally& tally) override {
+  void finish(double tol, bool exact, Tally& tally) override {
+    const auto goal = [&] { return exact ? exact_goal(tol, squares_, penalties, 1e-9, 16 * noise()) : tol; };
     double reached = optimality(), best = reached, least = first_curvature;
-    if (!exact && reached <= goal) return;
-    if (exact) goal = goal_for_ridges(penalties, goal, 1e-9, 16 * noise());
+    if (!exact && reached <= tol) return;
     for (Index stalls = 0; stalls < 4 && !tally.spent();) {
       const Vector start = u, start_products = products;
-      const bool settled = take_proximal_step(least, std::max(goal, noise()) / 4, reached, tally);
+      const bool settled = take_proximal_step(least, std::max(goal(), noise()) / 4, reached, tally);
       refresh();
       if (settled || optimality() <= reached || tally.spent()) {
         least = std::max(least * curvature_ratio, last_curvature);
@@ -62,7 +62,7 @@ class DualSubproblem final : public Subproblem {
         least /= square(curvature_ratio), least_lone_ridge_ = 1;
       }
       tally.amend(reached = optimality());
-      if (reached <= goal || !(reached < infinity)) return;
+      if (reached <= goal() || !(reached < infinity)) return;
       stalls = reached < 0.9 * best || reached > 1e3 * noise() ? 0 : stalls + 1;
       best = std::min(best, reached);
     }
@@ -234,7 +234,7 @@ class DualSubproblem final : public Subproblem {
   bool needs_factor_ = false, factored_ = false;
   Vector weights_;
   Matrix outer_, hessian_;
-  double least_lone_ridge_ = 1e-3;
+  double least_lone_ridge_ = 1e-3, squares_ = 1;
 };
 
 }  // namespace

@@ -15,6 +15,8 @@ constexpr double fixed_steps = 30;
 constexpr double max_copied_entries = 0x1p28, entries_per_square = 8;
 // The coarse copy serves until optimality has shrunk by this.
 constexpr double coarse_accuracy = 3e-5;
+// For exact_goal. A fit whose residual is under the last has only rounding to go by, and needs a factor.
+constexpr double ridged_error = 1e-7, least_goal = 1e-15, least_squares = 1e-16;
 // Long steps may raise the objective, by what is left of its earlier falls. This share is left after a step.
 constexpr double memory = 0.85;
 // The rate of progress shows after the first of these.
@@ -39,13 +41,7 @@ class ProximalSteps {
     for (Index i = 0; i < length(start.support); ++i) u_[start.support[i]] = start.values[i];
   }
 
-  /// The tolerance is relative to the target. Where one column, a large mean or a few heavy rows make up
-  /// nearly all of that, only the residual shows the scale of the other coefficients.
-  double exact_goal(double squares) const {
-    constexpr double usual_residual = 0.03, ridged_error = 1e-7, floor = 1e-14;
-    const double goal = objective_.options.tol * std::min(std::sqrt(squares) / usual_residual, 1.0);
-    return goal_for_ridges(penalties_, goal, ridged_error, floor);
-  }
+  const Array<Penalty>& penalties() const { return penalties_; }
 
   /// Goes on from exact `products`. Returns false if it gave up before they were used up.
   bool run(const double* products, double optimality, double goal, Index limit, Tally& tally) {
@@ -153,16 +149,19 @@ bool descend_by_passes(const Objective& objective, Objective::Level level, bool 
                        Evaluation& checked, Tally& tally) {
   const Index limit = tally.count + (tally.limit - tally.count) / 2;
   ProximalSteps steps(objective, level, u);
-  const auto goal = [&] { return exact ? steps.exact_goal(checked.squares[0]) : objective.options.tol; };
+  const auto goal = [&] {
+    const double tol = objective.options.tol;
+    return exact ? exact_goal(tol, checked.squares[0], steps.penalties(), ridged_error, least_goal) : tol;
+  };
   for (double reached = objective.optimality(u, checked.products.data, level);;) {
     const bool arrived = steps.run(checked.products.data, reached, goal(), limit, tally);
     u = steps.coefficients();
     checked = objective.evaluate({&u});
     const double before = std::exchange(reached, objective.optimality(u, checked.products.data, level));
     tally.amend(reached);
-    if (reached <= goal()) return true;
+    if (reached <= goal()) return !exact || checked.squares[0] > least_squares;
     // A round that was cut short by its goal need not have gained much.
-    if (!arrived || !(reached < before / 2) || goal() < epsilon) return false;
+    if (!arrived || !(reached < before / 2)) return false;
   }
 }
 

@@ -27,11 +27,14 @@ double Subproblem::distance_from(const Vector& earlier_u, const Vector& earlier_
   return std::sqrt(squares);
 }
 
-double goal_for_ridges(const Array<Penalty>& penalties, double goal, double error, double floor) {
+double exact_goal(double tol, double squares, const Array<Penalty>& penalties, double ridged_error,
+                  double floor) {
+  constexpr double usual_residual = 0.03;
+  double goal = tol * std::sqrt(squares) / usual_residual;
   for (const Penalty& penalty : penalties) {
-    if (penalty.ridge > 0) goal = std::min(goal, std::max(error * penalty.ridge, floor));
+    if (penalty.ridge > 0) goal = std::min(goal, ridged_error * penalty.ridge);
   }
-  return goal;
+  return std::min(tol, std::max(goal, floor));
 }
 
 Sparse Subproblem::coefficients() const {

@@ -67,9 +67,12 @@ class Subproblem {
   Vector u, products;
 };
 
-/// Where only its ridge holds a coefficient, its error is its violation over that ridge. Lowers `goal` until
-/// that is within `error`, but not below `floor`.
-double goal_for_ridges(const Array<Penalty>& penalties, double goal, double error, double floor);
+/// A lower goal for methods that end at theirs, where `tol` would hide errors. It is relative to the target,
+/// so if one column, a mean or a few heavy rows make up nearly all of that, it shrinks with the residual's
+/// `squares`. And where only its ridge holds a coefficient, its error is its violation over that ridge: at
+/// most `ridged_error`.
+double exact_goal(double tol, double squares, const Array<Penalty>& penalties, double ridged_error,
+                  double floor);
 
 /// On the Gram of the columns: coordinate descent, then active sets. Has all columns if the design has a
 /// Gram.

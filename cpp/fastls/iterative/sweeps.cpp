@@ -1,5 +1,6 @@
 /// The subproblem on many sparse columns, with no matrix of their products. Sweeps of coordinate
-/// descent settle the support, and conjugate gradients on it do what would take sweeps longest.
+/// descent settle the support, and conjugate gradients on it do what would take sweeps longest. If both
+/// crawl, a form with a factor takes over.
 #include "fastls/iterative/conjugate_gradients.hpp"
 #include "fastls/iterative/face.hpp"
 #include "fastls/iterative/subproblem.hpp"
@@ -19,13 +20,17 @@ class SweepingSubproblem final : public Subproblem {
     for (Index round = 0; round < 4 && !tally.spent() && sweep(tally) > goal;) ++round;
   }
 
-  void finish(double goal, bool exact, Tally& tally) override {
-    if (exact && order() <= max_sparse_order) goal = goal_for_ridges(penalties, goal, 1e-6, 16 * noise());
+  void finish(double tol, bool exact, Tally& tally) override {
+    // Without a factor to fall back on, the last digits could take for ever.
+    const auto goal = [&] {
+      if (!exact || order() > max_sparse_order) return tol;
+      return exact_goal(tol, squared_norm(residual_.data, residual_.rows), penalties, 1e-6, 16 * noise());
+    };
     passes_ = 0, gave_up_ = false;
     double before = optimality(), best = before;
     for (Index stalls = 0, patience = 16; stalls < 4 && !tally.spent();) {
       double reached = sweep(tally);
-      if (reached > goal && reached > before / 8 && !tally.spent()) {
+      if (reached > goal() && reached > before / 8 && !tally.spent()) {
         // A step that no kink cut short shows that the support has settled, and is worth more effort.
         // So is a crawl, as along a null vector of the support, which only a long search finds.
         const bool crawling = std::abs(reached - before) < before / 16;
@@ -33,7 +38,7 @@ class SweepingSubproblem final : public Subproblem {
                                                           : std::max<Index>(patience / 2, 16);
         tally.record(reached = optimality());
       }
-      if (reached <= goal || !(reached < infinity) || (gave_up_ = factor_pays())) return;
+      if (reached <= goal() || !(reached < infinity) || (gave_up_ = factor_pays())) return;
       stalls = reached < 0.9 * best || reached > 1e3 * noise() ? 0 : stalls + 1;
       best = std::min(best, before = reached);
     }
