@@ -113,6 +113,18 @@ def test_large_integers_stay_apart_beside_a_null(dtype):
     assert as_labels("by", labels, 3, missing_allowed=True).codes.tolist() == [-1, 1, 0]
 
 
+def test_polars_times_that_python_would_merge_are_refused():
+    polars = library("polars")
+    for make in (
+        lambda ticks: ticks.cast(polars.Time),
+        lambda ticks: ticks.cast(polars.Datetime("ns")).to_frame().to_struct(),
+    ):
+        ticks = polars.Series("ticks", [2, 1, 2])
+        assert as_labels("by", make(1000 * ticks), 3).codes.tolist() == [1, 0, 1]
+        with pytest.raises(ValueError, match="less than a microsecond"):
+            as_labels("by", make(ticks), 3)
+
+
 def test_arrow_views_of_text_are_labels():
     values, codes = as_labels("by", library("pyarrow").array(WORDS, "string_view"), len(WORDS))
     assert values[codes].tolist() == WORDS

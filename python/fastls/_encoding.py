@@ -1,5 +1,6 @@
 """Tells labels apart in whatever container they come, in the way that is quickest for it."""
 
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from ._frames import library_of
 Codes: TypeAlias = NDArray[np.int64]
 
 _SAMPLED = 4096
-_TOO_LONG = ("Int128", "UInt128")
+_NOT_IN_NUMPY = ("Int128", "UInt128", "Time")
 _ARROW_TEXT = ("string", "large_string", "string_view")
 
 
@@ -35,12 +36,9 @@ def as_plain(labels: Any) -> Any:
             return labels.to_numpy()
         case "pandas" if isinstance(labels.dtype, np.dtype) and not hasattr(labels, "levels"):
             return labels.to_numpy()
-        case "polars" if not labels.null_count() and str(dtype := labels.dtype) not in _TOO_LONG:
-            return (
-                labels.to_numpy()
-                if dtype.is_numeric() or dtype.is_temporal() or dtype.is_object()
-                else labels
-            )
+        case "polars" if not labels.null_count() and str(dtype := labels.dtype) not in _NOT_IN_NUMPY:
+            if dtype.is_numeric() or dtype.is_temporal() or dtype.is_object():
+                return labels.to_numpy()
     return labels
 
 
@@ -72,7 +70,7 @@ def _encode_array(labels: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
 
 def _encode_objects(labels: NDArray[Any]) -> tuple[Codes, Codes]:
     """Where rows share their objects, all threads first tell those apart by address."""
-    if len(labels) <= 2 * _SAMPLED or not _are_shared(labels[:_SAMPLED]):
+    if len(labels) <= 8 * _SAMPLED or not _are_shared(labels[:_SAMPLED]):
         return _core.encode_objects(labels)
     codes, rows = _core.encode_labels(labels)
     order = rows.argsort()
@@ -117,15 +115,23 @@ def _pandas_nulls(labels: Any) -> Any:
 
 def _encode_polars(labels: Any) -> tuple[Codes, NDArray[Any]]:
     dtype = labels.dtype
-    if labels.null_count() or str(dtype) in _TOO_LONG:
-        return _encode_array(np.fromiter(map(_as_key, labels.to_list()), object, len(labels)))
+    if labels.null_count() or str(dtype) in _NOT_IN_NUMPY:
+        return _encode_array(_polars_objects(labels))
     codes, rows = _core.encode_labels(labels.hash().to_numpy())
     if not labels.gather(rows).gather(codes).equals(labels):  # Two labels share a hash.
         codes, rows = _core.encode_labels(labels.rank("dense").to_numpy())
     seen = labels.gather(rows)
-    if not dtype.is_nested():
-        return codes, seen.to_numpy()
-    return codes, np.fromiter(map(_as_key, seen.to_list()), object, len(rows))
+    return codes, _polars_objects(seen) if dtype.is_nested() else seen.to_numpy()
+
+
+def _polars_objects(labels: Any) -> NDArray[Any]:
+    objects = np.fromiter(map(_as_key, labels.to_list()), object, len(labels))
+    if re.search("Time|'ns'", str(labels.dtype)) and len(set(objects)) < labels.n_unique():
+        raise ValueError(
+            "Some labels differ by less than a microsecond, which Python's times cannot hold. "
+            "Cast them to integers."
+        )
+    return objects
 
 
 def _as_key(label: Any) -> Any:
