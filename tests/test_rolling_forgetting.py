@@ -43,6 +43,17 @@ def test_rows_that_have_faded_still_decide_what_the_later_ones_leave_open(rng, i
         assert (fit.nobs[end] == len(rows)).all()
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+def test_columns_that_have_become_equal_keep_their_coefficients_as_the_rest_fades(rng, intercept):
+    X, y = series(rng, 240, 3)
+    X[20:, 0] = X[20:, 1]
+    fit = fastls.rolling(X, y, None, halflife=2, intercept=intercept)
+    for end in range(60, 240, 15):
+        weights = 0.5 ** (np.arange(end + 1)[::-1] / 2)
+        exact = exact_fit(X[: end + 1], y[: end + 1], weights=weights, intercept=intercept)
+        np.testing.assert_allclose(fit.coef[end], exact.coef, rtol=1e-6)
+
+
 @pytest.mark.parametrize("halflife", [None, 7.3])
 @pytest.mark.parametrize("kind", ["sentinel", "stiff"])
 def test_extreme_expanding_windows_equal_fresh_fits(rng, halflife, kind):

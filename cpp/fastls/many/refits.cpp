@@ -110,6 +110,18 @@ class WindowFitter {
 
 }  // namespace
 
+bool Refits::is_fading(Index series, Index end) const {
+  // Fading multiplies the condition by 1,000 in this many halflives, which no trend in the columns comes
+  // near.
+  constexpr double halflives = 20, least_growth = 100;
+  const auto condition = [&](Index i) {
+    return fits_.cond[fits_.index(plan_.series[series][i], plan_.first_target)];
+  };
+  const double earlier = double(end) - std::ceil(halflives * plan_.window.halflife);
+  return earlier >= 0 && condition(end) > max_faded_condition &&
+         condition(end) > least_growth * condition(Index(earlier));
+}
+
 Array<Refits::End> Refits::choose() const {
   Array<End> ends;
   const double reach = max_halflives * plan_.window.halflife;
@@ -125,7 +137,9 @@ Array<Refits::End> Refits::choose() const {
         const Index rank = fits_.rank[fits_.index(row, plan_.first_target)];
         if (mark != Mark::presumed) expiries[rank] = double(i) + reach, highest = std::max(highest, rank);
         while (highest > 0 && expiries[highest] < double(i)) --highest;
-        is_wanted = mark == Mark::presumed ? rank != highest : mark == Mark::suspected && rank < highest;
+        is_wanted = mark == Mark::presumed
+                        ? rank != highest
+                        : mark == Mark::suspected && (rank < highest || is_fading(series, i));
       }
       if (is_wanted) ends.push_back({series, i});
     }

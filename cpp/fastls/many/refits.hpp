@@ -8,6 +8,9 @@
 
 namespace fastls {
 
+/// Where faded rows make the condition higher than this, one summary leaves under 7 digits.
+inline constexpr double max_faded_condition = 2e4;
+
 class Refits {
  public:
   /// Keeps references to its arguments.
@@ -16,7 +19,7 @@ class Refits {
 
   /// The window that ends at this row of the table has no answer yet, but for its `nobs`.
   void demand(Index row) { mark(row, Mark::demanded); }
-  /// It has dependent columns, which may be so only in the rows that have not faded.
+  /// It is singular or ill-conditioned, which may be so only in the rows that have not faded.
   void suspect(Index row) { mark(row, Mark::suspected); }
 
   /// Its answer takes the values for exact, and stands if earlier windows had its rank without that.
@@ -36,6 +39,8 @@ class Refits {
     if (!any_) any_ = true;
   }
   /// Series by series, in rising order.
+  /// Whether the rows that tell some columns apart are fading, since those have long kept a relation.
+  bool is_fading(Index series, Index end) const;
   Array<End> choose() const;
 
   const RollingPlan& plan_;

@@ -113,7 +113,9 @@ class SegmentSolver {
     const Lanes wanted = Lanes::all(double(plan_.window.min_rows) - 0.5) < window.count();
     solver_.solve(window, wanted, record);
     Lanes doubtful = is_zero(record[LaneResults::trusted]);
-    if (plan_.decay < 1) doubtful = doubtful | solver_.has_dependents();
+    if (plan_.decay < 1)
+      doubtful =
+          doubtful | solver_.has_dependents() | (Lanes::all(max_faded_condition) < record[LaneResults::cond]);
     if (!doubtful.any()) return;
     const Lanes presumed = trusting_solver_ ? presume(window, wanted & doubtful, record) : Lanes::zero();
     for (int lane = 0; lane < lane_count; ++lane) {
