@@ -114,8 +114,7 @@ class SegmentSolver {
     solver_.solve(window, wanted, record);
     Lanes doubtful = is_zero(record[LaneResults::trusted]);
     if (plan_.decay < 1)
-      doubtful =
-          doubtful | solver_.has_dependents() | (Lanes::all(max_faded_condition) < record[LaneResults::cond]);
+      doubtful = doubtful | solver_.has_dependents() | solver_.has_faint_pivot(window, max_faded_condition);
     if (!doubtful.any()) return;
     const Lanes presumed = trusting_solver_ ? presume(window, wanted & doubtful, record) : Lanes::zero();
     for (int lane = 0; lane < lane_count; ++lane) {

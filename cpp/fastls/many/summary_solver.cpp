@@ -186,6 +186,13 @@ Lanes SummarySolver::has_still_column(const LaneSummary& summary) const {
   return found;
 }
 
+Lanes SummarySolver::has_faint_pivot(const LaneSummary& summary, double condition) const {
+  Lanes found = Lanes::zero();
+  for (Index j = 0; j < features_; ++j)
+    found = found | (summary.triangle().row(j)[j] * Lanes::all(square(condition)) < centred_[j]);
+  return found;
+}
+
 Lanes SummarySolver::residual_squares(const LaneTriangle& plain, const Lanes* coef, Index column) const {
   Lanes squares = plain.leftovers()[column];
   for (Index j = 0; j < features_; ++j) {

@@ -29,6 +29,8 @@ class SummarySolver {
   Lanes has_dependents() const { return has_dependents_; }
   /// That of the lanes in which a column varies, but by little more than the rounding of its mean.
   Lanes has_still_column(const LaneSummary& summary) const;
+  /// That of the lanes in which the others leave less than 1 / `condition` of some centred column.
+  Lanes has_faint_pivot(const LaneSummary& summary, double condition) const;
   /// Decides the rank as `solve` does, and gives the answer of least norm.
   Solution solve_carefully(const LaneSummary& summary, int lane) const;
 
