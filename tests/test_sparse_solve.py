@@ -296,3 +296,13 @@ def test_stopping_short_is_reported(rng):
         fit = fastls.solve(X, rng.standard_normal(n + 2))
     assert not fit.converged and fit.status is fastls.Status.NOT_CONVERGED
     assert caught[0].filename == __file__
+
+
+def test_stopping_early_keeps_ten_digits_when_the_condition_is_moderate(rng):
+    X = scattered(rng, 1400, 1200, 8)
+    y, weights = X @ rng.standard_normal(1200), 10 ** rng.uniform(-1, 1, 1400)
+    # So many copies are out of a direct method's reach.
+    fit = fastls.solve(sparse.block_diag([X] * 10, "csr"), np.tile(y, 10), weights=np.tile(weights, 10))
+    expected = fastls.solve(X.toarray(), y, weights=weights).coef
+    assert fit.method == "lsmr"
+    assert np.linalg.norm(fit.coef[:1200] - expected) < 1e-10 * np.linalg.norm(expected)

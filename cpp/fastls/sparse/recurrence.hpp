@@ -14,7 +14,7 @@ struct LsmrLimits {
   /// The backward error to reach. The default stays just above the rounding in the products, which
   /// would make the iterates drift along a null vector.
   double tolerance = 1e-13;
-  bool may_ease = false;       // Whether a well-conditioned problem may stop once it has some 11 digits.
+  bool may_ease = false;       // Whether a residual that leaves some 10 digits is small enough.
   bool watch_noise = true;     // Needs the design's rows to be the weights' roots.
   double enough_residual = 0;  // A norm at which to stop anyway.
 };
@@ -95,13 +95,14 @@ struct Track {
 
   /// No singular value that the search has missed may make B's condition more than `hidden_condition`.
   void judge(const LsmrLimits& limits, double hidden_condition = infinity) {
-    // A well-conditioned problem is accurate sooner. But a small singular value can hide behind the test on
-    // B.
+    // A well-conditioned problem is accurate sooner. The estimate of a larger condition falls short, the
+    // more so the larger it is.
     constexpr double wanted_error = 1e-10;
+    const double shortfall = std::max(1.0, condition / 2);
     const double target_tolerance =
-        std::max(limits.tolerance, limits.may_ease ? wanted_error / std::max(condition, 3.0) : 0);
+        std::max(limits.tolerance, limits.may_ease ? wanted_error / std::max(shortfall * condition, 3.0) : 0);
     const double coefficient_error = recurrence.matrix_error() * recurrence.target_error() * magnification *
-                                     std::max({square(hidden_condition), square(condition), 2.0});
+                                     std::max(square(shortfall * std::max(hidden_condition, condition)), 2.0);
     excess = recurrence.is_exact() || recurrence.residual_norm <= limits.enough_residual
                  ? 0
                  : std::min({excess, recurrence.target_error() / target_tolerance,
