@@ -97,11 +97,12 @@ class SparseDesign : public Design {
   }
 
   void add_outer_products(Subset set, const double* weights, View lower) const override {
+    // A list may name the ones or a target, which `columns_` lacks.
+    if (set.list != nullptr || set.first > 0) return Design::add_outer_products(set, weights, lower);
     double pairs = 0;
-    for (Index i = 0; i < set.count; ++i) pairs += square(columns_.line(set[i]).count);
+    for (Index j = 0; j < set.count; ++j) pairs += square(columns_.line(j).count);
     // A scattered product takes as long as some 30 in a dense tile.
-    if (set.list != nullptr || set.first > 0 || 30 * pairs > square(rows) * set.count)
-      return Design::add_outer_products(set, weights, lower);
+    if (30 * pairs > square(rows) * set.count) return Design::add_outer_products(set, weights, lower);
     Compressed leading = columns_;
     leading.lines = set.count;
     Vector factors(set.count);
@@ -208,7 +209,6 @@ class SparseDesign : public Design {
   }
 
   /// X is copied only if rows are left out or weighted, or a column must be scaled or shifted.
-
   void normalise(const Compressed& x, const Dataset& data, const Selection& selection) {
     const Index table_rows = data.y.rows, count = features + targets;
     const Matrix y(table_rows, targets);
