@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fastls
+from fresh_python import output_of
 from sparse_designs import assert_same_fit, scattered, sparse, target
 
 CALLS = {
@@ -231,3 +232,24 @@ def test_a_huge_matrix_is_never_made_dense(rng):
 def test_a_dense_fit_does_not_import_scipy():
     code = "import fastls, sys; fastls.solve([1], [3], l1=1).predict([3]); assert 'scipy' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+@pytest.mark.unsanitized
+def test_lsmr_does_without_its_sorted_copy_when_memory_is_short():
+    # The entries take 72 MB.
+    code = """
+        import resource, numpy as np, fastls
+        from scipy import sparse
+        rng = np.random.default_rng(0)
+        starts = np.r_[0, rng.integers(20, 41, 200_000).cumsum()].astype(np.int32)
+        places = np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
+        columns = (300 * places + rng.integers(300, size=starts[-1])).astype(np.int32)
+        X = sparse.csr_array((rng.standard_normal(starts[-1]), columns, starts))
+        y = X @ np.ones(X.shape[1])
+        fastls.solve(X[:20_000, :300], y[:20_000])
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**25, resource.getrlimit(resource.RLIMIT_AS)[1]))
+        print(abs(fastls.solve(X, y).coef - 1).max())
+    """
+    assert float(output_of(code, FASTLS_NUM_THREADS="2")) < 1e-8

@@ -55,8 +55,7 @@ inline void add_line(T* dense, T factor, SparseColumn line) {
   for (; k < line.count; ++k) dense[line.rows[k]] += factor * line.values[k];
 }
 
-/// Into how many runs to cut work on so many entries, if each has a partial result that costs `overhead`
-/// more.
+/// Into how many runs to cut work on so many entries, if each run's partial result costs `overhead`.
 Index run_count(Index work, Index overhead);
 
 /// Runs of lines with about the same work each. They follow from the matrix alone, so that sums over

@@ -100,8 +100,6 @@ class DualTrack : public Track {
     give(z_);
   }
 
-  Index steps = 0;
-
  private:
   void give(const Vector& values) {
     for (Index i = 0; i < n_; ++i) w_[i] = values[i] * equations_.factors[i];

@@ -59,8 +59,7 @@ FASTLS_INLINE Entry weigh(Sweep<Entry>& sweep, Index i, Entry product) {
   return weighted;
 }
 
-/// Takes the lines from `i` on while they have this length, and returns where it stopped. Each stays in
-/// registers.
+/// Takes the lines from `i` on, each in registers, while they have this length. Returns where it stopped.
 template <int Length, class Entry>
 Index pass_short_lines(Sweep<Entry>& shared, Index i, Index end) {
   Sweep<Entry> sweep = shared;
@@ -172,8 +171,7 @@ void FusedPass::get_u(View u) const {
 template <int Width>
 void FusedPass::run_lines(Index run, const PerVector& offset, const PerVector& keep) {
   using Entry = Bundle<Width>;
-  // Freed blocks are reused by their thread, so this one is likely in the core's cache, and far from the
-  // others'.
+  // A thread reuses the blocks that it freed, so this one is likely in the core's own cache.
   const Matrix table(2 * Width * w_.rows, 1);
   double *const storage = table.data, *const products = products_.column(run);
   const View w = w_;

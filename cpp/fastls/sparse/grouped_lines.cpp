@@ -1,5 +1,6 @@
 #include "fastls/sparse/grouped_lines.hpp"
 
+#include <new>
 #include <numeric>
 
 #include "fastls/sparse/bundle.hpp"
@@ -47,7 +48,11 @@ void sort_block(const Compressed& x, Index first, Index count, const Compressed&
 GroupedLines::GroupedLines(const Compressed& matrix) : x(matrix), runs(x, x.width + run_overhead) {
   if (!is_worth_sorting(matrix)) return;
   constexpr Index block = 1024;
-  x = Compressed::with_room(matrix.lines, matrix.width, matrix.entries());
+  try {
+    x = Compressed::with_room(matrix.lines, matrix.width, matrix.entries());
+  } catch (const std::bad_alloc&) {
+    return;  // The copy only saves time.
+  }
   order.resize(x.lines);
   LineRuns(matrix).for_each([&](Index, Index first, Index end) {
     for (; first < end; first += block)

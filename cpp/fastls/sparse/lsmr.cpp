@@ -29,8 +29,8 @@ class Search {
 
   /// Fills in the result for the targets from `first` on.
   void run(const LsmrLimits& limits, LsmrResult& result, Index first) {
-    // Damping bounds what can hide. Unless columns are scaled, only those that nearly agree can, which is
-    // rare.
+    // Damping bounds the singular values that the search can miss. The bound is seldom reached, least of all
+    // by columns in the user's units.
     const double leniency = limits.may_ease ? 16 : 3;
     double least_damping = is_damped() ? infinity : 0;
     for (Index j = 0; j < p_ && is_damped(); ++j) {

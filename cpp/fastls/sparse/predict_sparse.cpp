@@ -64,8 +64,7 @@ bool for_each_block(const SparseArrays& x, Index first, Index end, const Body& b
   return true;
 }
 
-/// Takes all the products first, and sums each row as whole vectors: no branch depends on a short row's
-/// length.
+/// Takes all the products, then sums each row as whole vectors: no branch depends on a short row's length.
 void multiply_rows(Index rows, const Index* starts, SparseColumn entries, const double* coef,
                    double intercept, Vector& storage, double* out) {
   const Index span = round_up(std::min<Index>(entries.count / rows * 3 / 2 + 1, 48), Lanes::width);

@@ -17,8 +17,7 @@ struct SparseArrays {
   Index width() const { return layout == Layout::by_columns ? rows : cols; }
 };
 
-/// The array itself if it is adjacent and aligned values of type T, or else null. T is double, Index or
-/// Position.
+/// The array itself if it holds adjacent, aligned values of T (double, Index or Position), or else null.
 template <class T>
 const T* in_place(const Column& array) {
   constexpr Dtype dtype = std::is_same_v<T, double> ? Dtype::float64
