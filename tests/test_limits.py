@@ -48,6 +48,7 @@ def test_ctrl_c_stops_a_long_call_within_a_second():
 
 
 @NEEDS_SIGNALS
+@pytest.mark.unsanitized  # So large a matrix takes a sanitizer minutes.
 def test_ctrl_c_stops_a_large_decomposition_within_a_second():
     code = """
         import signal, time, numpy as np, fastls

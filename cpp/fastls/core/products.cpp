@@ -139,6 +139,7 @@ void add_gram(View lower, View a) {
 }
 
 void add_product(View c, double factor, View a, Operand b) {
+  if (c.cols == 0) return;  // An empty b may have no address.
   // A strip of a, this deep, stays in the first-level cache.
   constexpr Index max_depth = 96, strip = tile_vectors * width;
   for (Index k = 0; k < a.cols; k += max_depth) {
