@@ -86,7 +86,7 @@ bool DualFactoring::by_cholesky(Gram&& gram) {
                    n_ - j);
   }
   factors_.lower = gram_basis(std::move(gram), {}, 0).lower;
-  return factors_.lower.data != nullptr && has_full_rank(gram_condition_limit(options_));
+  return factors_.lower.data != nullptr && has_full_rank(gram_condition_limit(options_, n_));
 }
 
 bool DualFactoring::by_qr(const Triangle& triangle) {

@@ -38,7 +38,7 @@ bool sample_rules_out_gram(const Dataset& data, const Options& options) {
   } else {
     basis.measure(packer.coordinates, sizes);
   }
-  return basis.extremes.condition() > 4 * gram_condition_limit(options);
+  return basis.extremes.condition() > 4 * gram_condition_limit(options, predictors);
 }
 
 class TallSolver {
@@ -62,7 +62,8 @@ class TallSolver {
         gram_basis(std::move(gram), factored_.sizes, may_be_deficient ? spare : 0);
     if (basis.lower.data == nullptr) return {};
     const bool clear_of_noise = basis.measure(coordinates_, factored_.sizes) || options_.rcond;
-    if (!clear_of_noise || !(basis.extremes.condition() <= gram_condition_limit(options_))) return {};
+    if (!clear_of_noise || !(basis.extremes.condition() <= gram_condition_limit(options_, predictors)))
+      return {};
     if (options_.method == Method::automatic) {
       const bool unrefined_ridge = two_passes && penalty_ && basis.extremes.condition() > max_ridge_condition;
       if (unrefined_ridge || wants_grading()) return {};

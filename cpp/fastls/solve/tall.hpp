@@ -8,11 +8,11 @@ namespace fastls {
 
 // Past this, refinement no longer converges, and method="cholesky" must give up.
 inline constexpr double max_cholesky_condition = 3e7;
-// A Gram gives singular values to cond * eps of the largest: up to here, as good as LAPACK's.
-inline constexpr double max_spectrum_condition = 64;
 
-inline double gram_condition_limit(const Options& options) {
-  return options.with_singular_values         ? max_spectrum_condition
+/// A Gram gives singular values to cond * eps of the largest at worst. LAPACK's own bound grows with the
+/// order.
+inline double gram_condition_limit(const Options& options, Index order) {
+  return options.with_singular_values         ? std::max(64.0, double(order) / 4)
          : options.method == Method::cholesky ? max_cholesky_condition
                                               : options.max_gram_condition;
 }

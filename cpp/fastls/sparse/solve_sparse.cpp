@@ -32,10 +32,10 @@ struct Costs {
       : max_iter(options.max_iter) {
     constexpr double flops_per_nanosecond = 70;
     const double k = data.y.cols, bundles = k > 3 ? 2 * ceil_div(data.y.cols, max_bundle) : 1;
-    step = (0.7 * entries + 2 * n + 4 * p) * bundles + 500;
+    step = (0.35 * entries + n + 4 * p) * bundles + 500;
     const bool tall = n >= p + data.intercept;
     if ((tall || options.l2 > 0) && p <= max_direct_order) {
-      gram = (p < 500 ? 0.5 : 1.5) * pairs + p * p * (p / 3 / flops_per_nanosecond + 2 + k) + 6 * step;
+      gram = (p < 500 ? 0.5 : 1.5) * pairs + p * p * (p / 3 / flops_per_nanosecond + 2 + k) + 12 * step;
     }
     const double order = std::min(n, p);
     if (tall ? p <= max_direct_order : n * p <= max_wide_entries) {
