@@ -54,4 +54,7 @@ py::array to_array(View values, bool flat = false);
 
 py::array read_only(py::array array);
 
+/// Of what is known to be an array.
+inline bool is_flat(py::handle array) { return py::reinterpret_borrow<py::array>(array).ndim() == 1; }
+
 }  // namespace fastls::bindings

@@ -9,8 +9,6 @@
 namespace fastls::bindings {
 namespace {
 
-bool is_flat(py::handle array) { return py::reinterpret_borrow<py::array>(array).ndim() == 1; }
-
 py::dict solve_checked(py::handle x, py::handle y, py::handle weights, bool intercept, bool drop_missing,
                        const py::dict& settings, bool flat) {
   const DatasetArgument data(x, y, weights, intercept, drop_missing);
@@ -121,7 +119,7 @@ py::array predict_rows(py::handle x, py::handle coef, py::handle intercept, bool
   py::array result = flat ? new_array({rows}) : new_array({rows, coefficients.cols});
   double* out = static_cast<double*>(result.mutable_data());
   run_released(double(rows) * double(coefficients.rows + coefficients.cols), [&] {
-    predict(*features, {0, rows}, coefficients, flat ? &only_intercept : intercepts.data, nan_allowed, out);
+    predict(*features, coefficients, flat ? &only_intercept : intercepts.data, nan_allowed, out);
   });
   return result;
 }

@@ -61,7 +61,7 @@ Index append_rows(const py::array_t<double, py::array::f_style>& buffer, Index f
     return table && table->rows == rows && table->cols == cols &&
            (table->dtype != Dtype::float32 || may_be_float32);
   };
-  const auto is_flat = [](py::handle array) { return py::reinterpret_borrow<py::array>(array).ndim() == 1; };
+
   const auto flag = [&](int i) { return like[i].ptr() == Py_True; };
   const std::optional<Table> features = try_table(x), targets = try_table(y), factors = try_table(weights);
   const Index rows = features ? features->rows : 0, cols = like[0].cast<Index>();

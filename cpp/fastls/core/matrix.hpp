@@ -19,6 +19,7 @@ inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 inline constexpr Index line_doubles = cache_line / sizeof(double);
 
 constexpr double square(double value) { return value * value; }
+inline double reciprocal_or_0(double value) { return value > 0 ? 1 / value : 0; }
 
 /// The power of 2 that brings a size into [1, 2), as far as a double can; 1 for a size of 0.
 inline double scale_to_one(double size) {

@@ -120,6 +120,12 @@ void add_dots(View c, View a, View b) {
   }
 }
 
+void add_dots_in_parallel(View c, View a, View b) {
+  parallel_ranges(c.rows, 48, 2.0 * c.rows * a.rows * (c.cols + 8), [&](Index first, Index count) {
+    add_dots(c.row_range(first, count), a.column_range(first, count), b);
+  });
+}
+
 void add_gram(View lower, View a) {
   // The streamed columns of a band stay in the second-level cache.
   constexpr Index band = 96;

@@ -8,6 +8,8 @@ namespace fastls {
 
 /// c += a'b. Fastest when a and b have some hundreds of rows.
 void add_dots(View c, View a, View b);
+/// The same, with a's columns shared among threads.
+void add_dots_in_parallel(View c, View a, View b);
 
 /// Adds the lower trapezoid of a'a, as far as it has columns, to `lower`. Uses threads.
 void add_gram(View lower, View a);

@@ -24,9 +24,7 @@ Matrix SingularVectors::dots(Index count, View columns) const {
   const Matrix turned = Matrix::copy_of(columns);
   outer.apply_transposed(turned);
   Matrix products = Matrix::zeros(count, columns.cols);
-  parallel_ranges(count, 48, 2.0 * count * inner.rows * (columns.cols + 8), [&](Index first, Index size) {
-    add_dots(products.row_range(first, size), inner.column_range(first, size), turned);
-  });
+  add_dots_in_parallel(products, inner, turned);
   return products;
 }
 

@@ -60,6 +60,4 @@ Correlations correlations_of(const Dataset& data, const Census& census);
 /// Of the rows of both, which must share their weight scale. Either may have none.
 Correlations merged(const Correlations& a, const Correlations& b);
 
-inline double reciprocal_or_0(double value) { return value > 0 ? 1 / value : 0; }
-
 }  // namespace fastls

@@ -13,7 +13,7 @@ namespace {
 
 // Ridge fits are dense, so only this many are made and checked at a time.
 constexpr Index fits_per_pass = 48;
-constexpr Index max_sparse_order = 5000;
+constexpr Index max_sparse_spectrum_order = 5000;
 
 class RidgePath {
  public:
@@ -28,7 +28,7 @@ class RidgePath {
         plans_(strengths.size(), Plan::skip) {}
 
   Indices run(const Indices& points, const Indices& to_fit) {
-    if (design_.sweeps && std::min(design_.features, design_.rows) > max_sparse_order)
+    if (design_.sweeps && std::min(design_.features, design_.rows) > max_sparse_spectrum_order)
       throw std::length_error(
           "folds=\"loo\" on a sparse X needs at most 5,000 rows or columns. Use a number of folds.");
     for (const Index point : to_fit) plans_[point] = Plan::fit;

@@ -184,9 +184,7 @@ class TallSpectrum final : public RidgeSpectrum {
       turn = found.v.range(0, rank), form_ = Form::exact;
     }
     const Matrix unturned = std::exchange(targets_, Matrix::zeros(rank, design_.targets));
-    parallel_ranges(rank, 48, 2 * square(rank) * design_.targets, [&](Index first, Index count) {
-      add_dots(targets_.row_range(first, count), turn.column_range(first, count), unturned);
-    });
+    add_dots_in_parallel(targets_, turn, unturned);
     basis_ = in_columns(Matrix::transpose_of(turn));
   }
 

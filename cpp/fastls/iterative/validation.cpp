@@ -252,9 +252,7 @@ Array<std::unique_ptr<Folds>> dense_groups(const Dataset& data, const PathReques
     const bool needs_all = request.strengths.empty() && points >= 20 && data.x.cols <= data.rows.count;
     const bool by_gram = needs_all || gram_pays(part, options, points, folds + 1),
                ridge = options.l1 == 0 && !options.is_iterative();
-    // Memory that will surely be needed is asked for now, so that a lack of it shows before the long work.
-    const Index order = std::min(data.x.cols, data.rows.count);
-    Matrix(order, order * (ridge && points > 1 ? 3 : by_gram ? 2 : 0));
+    require_squares(std::min(data.x.cols, data.rows.count), ridge && points > 1 ? 3 : by_gram ? 2 : 0);
     groups.push_back(dense_folds(part, request.plan, {by_gram, request.leave_one_out, ridge}));
   }
   return groups;

@@ -95,10 +95,7 @@ class WideSpectrum final : public RidgeSpectrum {
     design_.load(subset_of(others), 0, loaded);
     for (Basis& basis : bases_) {
       basis.turned = Matrix::zeros(design_.rows, loaded.cols);
-      parallel_ranges(
-          design_.rows, 48, square(design_.rows) * (2 * loaded.cols + 8), [&](Index first, Index count) {
-            add_dots(basis.turned.row_range(first, count), basis.vectors.column_range(first, count), loaded);
-          });
+      add_dots_in_parallel(basis.turned, basis.vectors, loaded);
     }
     // The heavy columns are part of K, so they have only rounding in the null space of its root.
     if (by_root) bases_[0].turned.block(rank_, 0, design_.rows - rank_, heavy).fill(0);

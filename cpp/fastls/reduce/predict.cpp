@@ -46,7 +46,7 @@ void for_each_tile(const Table& x, Rows rows, Index tile_rows, const Body& body)
 
 /// result += x coef, on `rows`.
 void add_predictions(View result, const Table& x, Rows rows, View coef) {
-  const bool in_place = rows.list == nullptr && coef.cols <= max_targets_in_place && x.columns == nullptr;
+  const bool in_place = coef.cols <= max_targets_in_place && x.columns == nullptr;
   if (const std::optional<View> columns = in_place ? as_view(x) : std::nullopt) {
     constexpr int together = 8;
     for (Index j = 0; j < x.cols; j += together) {
@@ -82,13 +82,13 @@ void add_predictions(View result, const Table& x, Rows rows, View coef, Index pa
 /// Each of these fills in `out` on `rows`, and returns whether the first target's predictions are finite.
 bool predict_few(const Table& x, Rows rows, View coef, const double* intercept, Index parts, double* out) {
   const Index targets = coef.cols;
-  const bool direct = targets == 1 && rows.list == nullptr;
+  const bool direct = targets == 1;
   const Matrix sums = direct ? Matrix() : Matrix(rows.count, targets);
   const View result = direct ? as_column(out + rows.first, rows.count) : View(sums);
   for (Index t = 0; t < targets; ++t) std::fill_n(result.column(t), rows.count, intercept[t]);
   add_predictions(result, x, rows, coef, parts);
   for (Index i = 0; i < rows.count && !direct; ++i) {
-    for (Index t = 0; t < targets; ++t) out[rows[i] * targets + t] = result(i, t);
+    for (Index t = 0; t < targets; ++t) out[(rows.first + i) * targets + t] = result(i, t);
   }
   return targets == 0 || squared_norm(result.data, rows.count) < infinity;
 }
@@ -107,11 +107,12 @@ bool predict_many(const Table& x, Rows rows, View coef_rows, const double* inter
 
 }  // namespace
 
-void predict(const Table& x, Rows rows, View coef, const double* intercept, bool nan_allowed, double* out) {
+void predict(const Table& x, View coef, const double* intercept, bool nan_allowed, double* out) {
+  const Rows rows{0, x.rows};
   const Index targets = coef.cols;
   const double flops = 2.0 * rows.count * (x.cols + 1) * (targets + 8);
   // Transposing the coefficients must be worth it.
-  const bool many = targets >= min_targets_in_lanes && rows.list == nullptr && rows.count >= 32;
+  const bool many = targets >= min_targets_in_lanes && rows.count >= 32;
   const Matrix coef_rows = many ? Matrix::transpose_of(coef) : Matrix();
   const bool by_columns = x.columns != nullptr || std::abs(x.row_stride) < std::abs(x.column_stride);
   const Index step = many ? 48

@@ -63,7 +63,7 @@ class DualTrack : public Track {
   }
 
   /// What the pass is to keep of the long v, which it holds without normalising it.
-  double keep() const { return converged ? 0 : -beta * reciprocal(alpha); }
+  double keep() const { return converged ? 0 : -beta * reciprocal_or_0(alpha); }
 
   /// Takes the squared norm of the long v, and X v.
   void finish_step(double squares, double* products, bool is_first) {
@@ -78,7 +78,7 @@ class DualTrack : public Track {
       condition = std::max(condition, recurrence.matrix_norm * std::sqrt(h_squares_) / recurrence.rho);
       h_squares_ = 1 + square(update.from_h) * h_squares_;
     }
-    const Lanes unit = Lanes::all(reciprocal(alpha)), size = Lanes::all(alpha);
+    const Lanes unit = Lanes::all(reciprocal_or_0(alpha)), size = Lanes::all(alpha);
     const StepInLanes step(update);
     for_each_vector(n_, [&](Index i, auto load, auto store) FASTLS_INLINE_LAMBDA {
       step.take(load(v + i) * unit, v + i, h + i, h_bar + i, z + i, load, store);
@@ -90,7 +90,7 @@ class DualTrack : public Track {
   /// Normalises u, and gives the pass what X' is to multiply.
   void start_step() {
     beta = equations_.eliminate_intercept(u_.data());
-    const double unit = reciprocal(beta), size = beta;
+    const double unit = reciprocal_or_0(beta), size = beta;
     for (Index i = 0; i < n_; ++i) u_[i] *= unit, v_[i] = u_[i] - size * v_[i];
     give(u_);
   }
@@ -218,7 +218,7 @@ std::optional<Solution> solve_by_dual_lsmr(const Compressed& all_columns, const 
       solution.residual_norm.push_back(std::sqrt(dot(residuals, weighted, n)));
       solution.optimality.push_back(
           worst_gradient(columns, selection, weights, data.intercept, l2, weighted, coef.column(t)) *
-          reciprocal(solution.total_norm[first + t]));
+          reciprocal_or_0(solution.total_norm[first + t]));
       if (!(solution.optimality.back() <= options.tol && std::isfinite(solution.residual_norm.back())))
         return {};
       for (Index j = 0; j < coef.rows; ++j) solution.coef(kept[j], first + t) = coef(j, t);

@@ -40,7 +40,7 @@ class Search {
     bidiagonalise(keep);
     for (Track& track : tracks_) track.recurrence = {track.alpha, track.beta};
     for (Index step = 0; result.dependent < 0; ++step) {
-      for (Index t = 0; t < count_; ++t) keep[t] = -tracks_[t].alpha * reciprocal(tracks_[t].beta);
+      for (Index t = 0; t < count_; ++t) keep[t] = -tracks_[t].alpha * reciprocal_or_0(tracks_[t].beta);
       update(keep);
       if (probe_.cols > 0 && !result.full_rank && has_recovered_probe())
         result.full_rank = result.converged[first + count_ - 1] = tracks_[count_ - 1].converged = true;
@@ -115,7 +115,7 @@ class Search {
                    *damping = is_damped() ? design_.damping.data() + first : nullptr;
       for (Index t = 0; t < count_; ++t) {
         if (tracks_[t].converged) continue;
-        const Lanes beta = Lanes::all(tracks_[t].beta), unit = Lanes::all(reciprocal(tracks_[t].beta));
+        const Lanes beta = Lanes::all(tracks_[t].beta), unit = Lanes::all(reciprocal_or_0(tracks_[t].beta));
         double *v = &v_(first, t), *product = products.column(t),
                *below = damping ? &u_damped_(first, t) : nullptr;
         for_each_vector(products.rows, [&](Index j, auto load, auto store) FASTLS_INLINE_LAMBDA {
@@ -137,7 +137,7 @@ class Search {
       for (Index t = 0; t < count_; ++t) {
         if (tracks_[t].converged) continue;
         const StepInLanes step(tracks_[t].update);
-        const Lanes unit = Lanes::all(reciprocal(tracks_[t].alpha)), kept = Lanes::all(keep[t]);
+        const Lanes unit = Lanes::all(reciprocal_or_0(tracks_[t].alpha)), kept = Lanes::all(keep[t]);
         double *v = &v_(first, t), *h = &h_(first, t), *h_bar = &h_bar_(first, t), *z = &z_(first, t),
                *w = &pass_.w()(first, t);
         double* below = damping != nullptr ? &u_damped_(first, t) : nullptr;

@@ -119,6 +119,4 @@ struct Track {
   }
 };
 
-inline double reciprocal(double norm) { return norm > 0 ? 1 / norm : 0; }
-
 }  // namespace fastls
