@@ -25,12 +25,22 @@ class Chunks {
   Index count() const { return count_; }
   Index stripe_rows() const { return stripe_rows_; }
 
+  /// A chunk's first row, which is on a cache line. That of chunk `count()` is the end.
+  Index start(Index chunk) const {
+    return chunk == count_ ? rows_ : rows_ * chunk / count_ / line_doubles * line_doubles;
+  }
+
+  /// Calls `body(first, count)` on the rows of each of a chunk's stripes.
+  template <class Body>
+  void for_each_range(Index chunk, const Body& body) const {
+    const Index end = start(chunk + 1);
+    for (Index first = start(chunk); first < end; first += stripe_rows_)
+      body(first, std::min(stripe_rows_, end - first));
+  }
+
   template <class Body>
   void for_each_stripe(const Packer& packer, Index chunk, const Body& body) const {
-    const Index end = start(chunk + 1);
-    for (Index first = start(chunk); first < end; first += stripe_rows_) {
-      body(packer.stripe(first, std::min(stripe_rows_, end - first)));
-    }
+    for_each_range(chunk, [&](Index first, Index count) { body(packer.stripe(first, count)); });
   }
 
   /// Makes a part of each chunk with `summarise(chunk)`, and folds them pairwise with `merge(into, from)`.
@@ -48,10 +58,6 @@ class Chunks {
   }
 
  private:
-  Index start(Index chunk) const {
-    return chunk == count_ ? rows_ : rows_ * chunk / count_ / line_doubles * line_doubles;
-  }
-
   Index rows_;
   double flops_;
   Index count_ = 1, stripe_rows_;
