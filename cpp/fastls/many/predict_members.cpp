@@ -1,6 +1,7 @@
 #include "fastls/many/predict_members.hpp"
 
 #include "fastls/core/parallel.hpp"
+#include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/many/row_predictor.hpp"
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "fastls/core/lanes.hpp"
-#include "fastls/core/products.hpp"
 #include "fastls/many/predict_members.hpp"
 #include "fastls/reduce/load.hpp"
+#include "fastls/reduce/predict.hpp"
 
 namespace fastls {
 
@@ -23,14 +23,18 @@ class RowPredictor {
     };
     if (has_rows_of<double>(Dtype::float64)) return multiply<double>(rows, in_place, fit_of, out);
     if (has_rows_of<float>(Dtype::float32)) return multiply<float>(rows, in_place, fit_of, out);
-    if (copies_.data == nullptr) copies_ = Matrix(x_.cols, tile_rows);
-    for_each_tile(offset, rows, [&](Index first, View tile) {
+    if (tile_.data == nullptr) tile_ = Matrix(tile_rows, x_.cols), copies_ = Matrix(x_.cols, tile_rows);
+    Table member = x_;
+    member.data += offset;
+    for (Index first = 0; first < rows.count; first += tile_rows) {
+      const Rows part = rows.range(first, std::min(tile_rows, rows.count - first));
+      const View tile = tile_.row_range(0, part.count);
+      load_block(member, part, tile);
       load_block(Table::of(tile).transposed(), {0, tile.cols}, copies_.column_range(0, tile.rows));
       multiply<double>(
-          rows.range(first, tile.rows),
-          [this](Index i) { return reinterpret_cast<const char*>(copies_.column(i)); },
+          part, [this](Index i) { return reinterpret_cast<const char*>(copies_.column(i)); },
           [&](Index i) { return fit_of(first + i); }, out);
-    });
+    }
   }
 
   /// Of rows that are not listed.
@@ -43,30 +47,12 @@ class RowPredictor {
     if (x_.columns == nullptr && rows.count * features * targets <= max_scalar_products)
       return one_at_a_time(offset, rows, fit, out);
     const View coef{const_cast<double*>(fits_.coef) + fit * features * targets, targets, features, targets};
-    const double* const intercept = fits_.intercept + fit * targets;
     Table member = x_;
     member.data += offset;
-    const std::optional<View> columns = as_view(member), flipped = as_view(member.transposed());
-    for (Index first = rows.first, end = first + rows.count; first < end; first += tile_rows) {
-      const Index count = std::min(tile_rows, end - first);
-      const View results{out + first * targets, targets, count, targets};
-      for (Index i = 0; i < count && targets > 1; ++i) {
-        for_each_vector(targets,
-                        [&](Index t, auto load, auto store) { store(&results(t, i), load(intercept + t)); });
-      }
-      const auto add = [&](View tile) {
-        if (targets > 1) return add_product(results, 1, coef, transposed(tile));
-        std::fill_n(results.data, count, *intercept);
-        add_product(as_column(results.data, count), 1, tile, {coef.data, 1, 0});
-      };
-      if (columns) {
-        add(columns->row_range(first, count));
-      } else if (targets > 1 && x_.columns == nullptr && flipped) {
-        add_product(results, 1, coef, flipped->column_range(first, count));
-      } else {
-        for_each_tile(offset, {first, count}, [&](Index, View tile) { add(tile); });
-      }
-      for_each_vector(count * targets, [&](Index i, auto load, auto) { note(load(results.data + i)); });
+    for (Index first = 0; first < rows.count; first += tile_rows) {
+      const Rows part = rows.range(first, std::min(tile_rows, rows.count - first));
+      if (!predict_serially(member, part, coef, fits_.intercept + fit * targets, out))
+        note(Lanes::all(infinity));
     }
   }
 
@@ -100,18 +86,6 @@ class RowPredictor {
       }
     });
     note(Lanes::all(mark));
-  }
-
-  template <class Body>
-  void for_each_tile(Index offset, Rows rows, const Body& body) {
-    if (tile_.data == nullptr) tile_ = Matrix(tile_rows, x_.cols);
-    Table member = x_;
-    member.data += offset;
-    for (Index first = 0; first < rows.count; first += tile_rows) {
-      const View tile = tile_.row_range(0, std::min(tile_rows, rows.count - first));
-      load_block(member, rows.range(first, tile.rows), tile);
-      body(first, tile);
-    }
   }
 
   /// Takes several rows at a time, whose sums overlap.

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "fastls/core/column_sums.hpp"
 #include "fastls/core/parallel.hpp"
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
@@ -15,20 +16,10 @@ namespace {
 constexpr Index max_targets_in_place = 4;
 // With so many, vectors run along the targets, as the result is laid out.
 constexpr Index min_targets_in_lanes = 20;
+// Longer columns lie too far apart for a product to read them side by side.
+constexpr Index max_rows_in_place = 1024;
 // Shorter rows waste too much of a dot product on its sum.
 constexpr Index min_dot_length = 8;
-
-/// sums += columns * coef. Whole columns side by side are what the hardware fetches best.
-template <int Columns>
-void add_columns(double* sums, View columns, const double* coef) {
-  Lanes factors[Columns];
-  FASTLS_UNROLL for (int j = 0; j < Columns; ++j) factors[j] = Lanes::all(coef[j]);
-  for_each_vector(columns.rows, [&](Index i, auto load, auto store) FASTLS_INLINE_LAMBDA {
-    Lanes sum = load(sums + i);
-    FASTLS_UNROLL for (int j = 0; j < Columns; ++j) sum = multiply_add(load(&columns(i, j)), factors[j], sum);
-    store(sums + i, sum);
-  });
-}
 
 /// Calls `body(row, column, tile)` on tiles that cover x on `rows`.
 template <class Body>
@@ -50,10 +41,10 @@ void add_predictions(View result, const Table& x, Rows rows, View coef) {
   if (const std::optional<View> columns = in_place ? as_view(x) : std::nullopt) {
     constexpr int together = 8;
     for (Index j = 0; j < x.cols; j += together) {
-      with_constant<together>(x.cols - j, [&](auto count) {
-        for (Index t = 0; t < coef.cols; ++t)
-          add_columns<count>(result.column(t), columns->block(rows.first, j, rows.count, count), &coef(j, t));
-      });
+      const auto column_of = [&](Index c) { return &(*columns)(rows.first, j + c); };
+      for (Index t = 0; t < coef.cols; ++t)
+        add_columns<together>(result.column(t), rows.count, std::min<Index>(together, x.cols - j), column_of,
+                              &coef(j, t));
     }
     return;
   }
@@ -79,7 +70,7 @@ void add_predictions(View result, const Table& x, Rows rows, View coef, Index pa
     add_multiple(result.column(j % targets), 1, shares.column(j), rows.count);
 }
 
-/// Each of these fills in `out` on `rows`, and returns whether the first target's predictions are finite.
+/// Fills in `out` on `rows`, and returns whether the first target's predictions are finite.
 bool predict_few(const Table& x, Rows rows, View coef, const double* intercept, Index parts, double* out) {
   const Index targets = coef.cols;
   const bool direct = targets == 1;
@@ -93,19 +84,29 @@ bool predict_few(const Table& x, Rows rows, View coef, const double* intercept, 
   return targets == 0 || squared_norm(result.data, rows.count) < infinity;
 }
 
-bool predict_many(const Table& x, Rows rows, View coef_rows, const double* intercept, double* out) {
-  const Index targets = coef_rows.rows;
-  const View result{out + rows.first * targets, targets, rows.count, targets};
-  for (Index i = 0; i < rows.count; ++i) std::copy_n(intercept, targets, result.column(i));
-  for_each_tile(x, rows, rows.count, [&](Index, Index j, View tile) {
-    add_product(result, 1, coef_rows.column_range(j, tile.cols), transposed(tile));
-  });
-  double sum = 0;
-  for (Index i = 0; i < rows.count; ++i) sum += result(0, i);
-  return std::isfinite(sum);
-}
-
 }  // namespace
+
+bool predict_serially(const Table& x, Rows rows, View coef_rows, const double* intercept, double* out) {
+  const Index targets = coef_rows.rows;
+  if (targets == 1) return predict_few(x, rows, as_column(coef_rows.data, x.cols), intercept, 1, out);
+  const View result{out + rows.first * targets, targets, rows.count, targets};
+  for (Index i = 0; i < rows.count; ++i) {
+    for_each_vector(targets,
+                    [&](Index t, auto load, auto store) { store(&result(t, i), load(intercept + t)); });
+  }
+  if (const std::optional<View> flipped = x.columns == nullptr ? as_view(x.transposed()) : std::nullopt) {
+    add_product(result, 1, coef_rows, flipped->column_range(rows.first, rows.count));
+  } else if (const std::optional<View> columns = x.rows <= max_rows_in_place ? as_view(x) : std::nullopt) {
+    add_product(result, 1, coef_rows, transposed(columns->row_range(rows.first, rows.count)));
+  } else {
+    for_each_tile(x, rows, rows.count, [&](Index, Index j, View tile) {
+      add_product(result, 1, coef_rows.column_range(j, tile.cols), transposed(tile));
+    });
+  }
+  double mark = 0;
+  for (Index i = 0; i < rows.count; ++i) mark += result(0, i);
+  return std::isfinite(mark);
+}
 
 void predict(const Table& x, View coef, const double* intercept, bool nan_allowed, double* out) {
   const Rows rows{0, x.rows};
@@ -126,7 +127,7 @@ void predict(const Table& x, View coef, const double* intercept, bool nan_allowe
   std::atomic<bool> suspicious{false};
   parallel_ranges(rows.count, step, flops, [&](Index first, Index count) {
     const Rows part = rows.range(first, count);
-    if (!(many ? predict_many(x, part, coef_rows, intercept, out)
+    if (!(many ? predict_serially(x, part, coef_rows, intercept, out)
                : predict_few(x, part, coef, intercept, parts, out)))
       suspicious = true;
   });

@@ -9,4 +9,8 @@ namespace fastls {
 /// out[i * coef.cols + t]. Throws BadValue at infinity in X, and at NaN unless that is allowed.
 void predict(const Table& x, View coef, const double* intercept, bool nan_allowed, double* out);
 
+/// The same for up to some hundreds of rows, on this thread. `coef_rows` is the transpose, which for one
+/// target must be contiguous. Throws nothing for a bad value in X, but returns false if there may be one.
+bool predict_serially(const Table& x, Rows rows, View coef_rows, const double* intercept, double* out);
+
 }  // namespace fastls
