@@ -5,19 +5,27 @@ import time
 
 import numpy as np
 
-import fastls
 from bench.case import Call, discover
 from fastls import _core
 
 
-def shares(call: Call) -> tuple[float, float, float]:
-    """The seconds, the serial share, and the speed-up that the split into tasks allows 32 cores."""
+def timed(call: Call, limit: int) -> tuple[float, float, float]:
+    """The seconds in all, in parallel loops, and in those once they are dealt to 32 cores."""
+    outer = _core.set_thread_limit(limit)
     _core.take_loop_times()
     start = time.perf_counter()
     call()
     total = time.perf_counter() - start
-    in_loops, divided = _core.take_loop_times()
-    return total, 1 - in_loops / total, total / (total - in_loops + divided)
+    _core.set_thread_limit(outer)
+    return total, *_core.take_loop_times()
+
+
+def measure(call: Call) -> tuple[float, float, float]:
+    """One thread's seconds, the serial share of those, and the speed-up that 32 cores are allowed."""
+    alone, *_ = min(timed(call, 1) for _ in range(3))
+    # A negative limit cuts the work as for so many threads, and runs it on this one.
+    total, in_loops, divided = min(timed(call, -32) for _ in range(3))
+    return alone, (total - in_loops) / alone, alone / (total - in_loops + divided)
 
 
 def main() -> None:
@@ -28,8 +36,7 @@ def main() -> None:
     for name in parser.parse_args().names:
         case = cases[name]
         call = case.ours(*case.build(np.random.default_rng(0), *case.shape).data)
-        with fastls.threads(1):
-            seconds, serial, bound = min(shares(call) for _ in range(4))
+        seconds, serial, bound = measure(call)
         print(f"| {name} | {1000 * seconds:.3g} | {serial:.1%} | {bound:.0f}× |", flush=True)
 
 

@@ -207,6 +207,7 @@ void set_process_threads(int count) { process_threads = count; }
 int set_thread_limit(int count) { return std::exchange(thread_limit, count); }
 
 int thread_count() {
+  if (thread_limit < 0) return -thread_limit;
   return thread_limit > 0 ? std::min<int>(thread_limit, process_threads) : process_threads.load();
 }
 
@@ -220,7 +221,8 @@ void run_tasks(Index count, void (*task)(const void*, Index), const void* contex
   Loop loop(count, task, context);
   const auto [seconds_before, divided_before] = take_loop_times();
   const Clock::time_point start = Clock::now();
-  outermost != nullptr ? pool->run_inner(loop) : pool->run_outer(loop, thread_count() - 1);
+  const int helpers = thread_limit < 0 ? 0 : thread_count() - 1;
+  outermost != nullptr ? pool->run_inner(loop) : pool->run_outer(loop, helpers);
   const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
   // With cores to spare, a task takes its serial part and what is left of its own loops.
   const double per_task = (seconds - loop_seconds + divided_seconds) / double(count);
