@@ -74,6 +74,13 @@ def low_rank(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
     return rng.standard_normal((n, rank)) @ rng.standard_normal((rank, p))
 
 
+def near_twins(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
+    """Two columns agree to 8 digits."""
+    X = designs.raw(rng, n, p)
+    X[:, 0] = X[:, -1] + 1e-8 * rng.standard_normal(n)
+    return X
+
+
 def centred(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
     """When wide, its rows are dependent."""
     X = designs.raw(rng, n, p)
@@ -115,8 +122,9 @@ deficient = partial(problem, design=with_dummies)
 triangle = partial(problem, by_qr=True)
 half_rank = partial(triangle, design=low_rank)
 ridge = partial(problem, l2=L2)
-# These two allow what a backward-stable solver loses on such data.
+# These allow what a backward-stable solver loses on such data.
 float32 = partial(problem, design=single, tolerance=1e-2)
+twins = partial(problem, design=near_twins, tolerance=1e-3)
 cond_1e9 = partial(triangle, design=ill_conditioned, tolerance=1e-3)
 
 LAPACK = {
@@ -146,6 +154,7 @@ CASES = [
     Case("wide-centred", (400, 5_000), partial(problem, design=centred), solve, LAPACK, {BEST: 2}),
     Case("wide-cond-1e9", (400, 5_000), cond_1e9, solve, LAPACK, {BEST: 2}),
     Case("squarish-cond-1e9", (1_500, 600), cond_1e9, solve, LAPACK, {BEST: 2}),
+    Case("near-twins", (3_000, 500), twins, solve, LAPACK, {BEST: 2}),
     Case("half-rank", (3_000, 500), half_rank, solve, LAPACK, {BEST: 2}),
     Case("half-rank-lstsq", (3_000, 500), half_rank, drop_in, {"NumPy": numpy_lstsq}, {"NumPy": 2}),
     Case("many-targets", (10_000, 100, 1_000), problem, solve, LAPACK, {"NumPy": 4, BEST: 2}),

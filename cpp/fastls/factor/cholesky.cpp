@@ -84,6 +84,18 @@ void for_row_blocks(View lower, View rows, Substitute substitute) {
 
 }  // namespace
 
+void subtract_row_products(View lower, View rows) {
+  if (lower.cols == 0) return;
+  // Transposed, the right factor is read along its cache lines.
+  const Matrix right = Matrix::transpose_of(rows.row_range(0, lower.cols));
+  const Index tasks = ceil_div(lower.rows, rows_per_task);
+  parallel_for(tasks, double(rows.cols) * lower.rows * lower.cols, [&](Index task) {
+    const Index top = (tasks - 1 - task) * rows_per_task, height = std::min(rows_per_task, lower.rows - top);
+    add_product(lower.block(top, 0, height, std::min(top + height, lower.cols)), -1,
+                rows.row_range(top, height), right);
+  });
+}
+
 Index cholesky(View gram, const double* floors, Index max_dependent) {
   if (gram.rows <= panel + panel / 2) return factor_panel(gram, floors);
   Index dependent = 0;
@@ -94,16 +106,7 @@ Index cholesky(View gram, const double* floors, Index max_dependent) {
     if (dependent > max_dependent) break;
     const View solved = gram.block(next, first, below, size);
     solve_lower_rows(diagonal, solved);
-    const Index columns_left = gram.cols - next;
-    if (columns_left == 0) break;
-    // Transposed, the right factor is read along its cache lines.
-    const Matrix right = Matrix::transpose_of(solved.row_range(0, columns_left));
-    const Index tasks = ceil_div(below, rows_per_task);
-    parallel_for(tasks, double(size) * below * columns_left, [&](Index task) {
-      const Index top = (tasks - 1 - task) * rows_per_task, height = std::min(rows_per_task, below - top);
-      add_product(gram.block(next + top, next, height, std::min(top + height, columns_left)), -1,
-                  solved.row_range(top, height), right);
-    });
+    subtract_row_products(gram.block(next, next, below, gram.cols - next), solved);
   }
   return dependent;
 }
@@ -124,5 +127,16 @@ void solve_lower_transposed(View lower, double* x) {
 void solve_lower_rows(View lower, View rows) { for_row_blocks(lower, rows, substitute_forward); }
 
 void solve_lower_transposed_rows(View lower, View rows) { for_row_blocks(lower, rows, substitute_backward); }
+
+Matrix transposed_inverse(View lower) {
+  const Index order = lower.cols;
+  Matrix inverse = Matrix::zeros(order, order);
+  parallel_ranges(order, 32, order * square(order) / 3, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) inverse(i, i) = 1;
+    const Index rest = order - first;
+    solve_lower_rows(lower.block(first, first, rest, rest), inverse.block(first, first, count, rest));
+  });
+  return inverse;
+}
 
 }  // namespace fastls

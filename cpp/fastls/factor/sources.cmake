@@ -6,6 +6,7 @@ set(sources
   divide_and_conquer.cpp
   eigensystem.cpp
   householder.cpp
+  pivoted_cholesky.cpp
   pivoted_qr.cpp
   reflections.cpp
   secular.cpp

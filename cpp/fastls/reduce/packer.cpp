@@ -27,10 +27,13 @@ Packer::Packer(const Dataset& dataset, const Census& row_census)
   coordinates.scale.assign(columns, 1.0);
   coordinates.shift.assign(columns, 0.0);
   coordinates.precision.resize(columns);
-  for (Index j = coordinates.first_feature(); j < columns; ++j) {
-    coordinates.precision[j] = precision_of(source(j).dtype);
-    choose_shift(j);
-  }
+  // A shift reads three scattered values.
+  parallel_ranges(columns, 512, data.intercept ? 512.0 * columns : 0, [&](Index first, Index count) {
+    for (Index j = std::max(first, coordinates.first_feature()); j < first + count; ++j) {
+      coordinates.precision[j] = precision_of(source(j).dtype);
+      choose_shift(j);
+    }
+  });
 }
 
 Column Packer::source(Index column) const {

@@ -6,5 +6,6 @@ set(sources
   packer.cpp
   plain_residuals.cpp
   predict.cpp
+  remainders.cpp
   summary.cpp
 )

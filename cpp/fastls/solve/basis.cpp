@@ -13,9 +13,6 @@ namespace {
 // An estimate of the smallest singular value is trusted only this far above the noise.
 constexpr double estimate_margin = 8;
 
-// A Gram's rounding hides pivots below this share of the diagonal, more so after large multipliers.
-constexpr double gram_pivot_noise = 1e-11;
-
 /// The share of the noise, 1 in each column, by which the last of `rank` pivots stands out: the
 /// noise of the columns that explain it counts too.
 double last_pivot_strength(View lower, Index first_feature, Index rank) {
@@ -59,8 +56,11 @@ ColumnSizes column_sizes(const Coordinates& coordinates, View rows, const Vector
 
 Matrix Basis::rows() const {
   Matrix result(rank(), lower.rows);
-  for (Index j = 0; j < result.cols; ++j) {
-    for (Index i = 0; i < result.rows; ++i) result(i, order[j]) = lower(j, i);
+  for (Index first = 0; first < result.rows; first += line_doubles) {
+    const Index last = std::min(first + line_doubles, result.rows);
+    for (Index j = 0; j < result.cols; ++j) {
+      for (Index i = first; i < last; ++i) result(i, order[j]) = lower(j, i);
+    }
   }
   return result;
 }
@@ -163,10 +163,9 @@ Basis reveal_basis(const Coordinates& coordinates, Matrix rows, const ColumnSize
   return basis;
 }
 
-Basis triangle_basis(const Coordinates& coordinates, Triangle&& triangle, const ColumnSizes& sizes) {
-  Basis full = full_basis(std::move(triangle));
+Basis checked_basis(const Coordinates& coordinates, Basis full, const ColumnSizes& sizes) {
   if (full.measure(coordinates, sizes)) return full;
-  Basis basis = reveal_basis(coordinates, Matrix::transpose_of(full.lower), sizes);
+  Basis basis = reveal_basis(coordinates, full.rows(), sizes);
   add_multiple(basis.leftover.data(), 1, full.leftover.data(), coordinates.targets);
   basis.measure(coordinates, sizes);
   return basis;

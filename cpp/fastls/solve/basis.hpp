@@ -72,7 +72,12 @@ Basis gram_basis(Gram&& gram, const ColumnSizes& sizes, Index max_dependent);
 /// Decides the rank of any rows in working form, by pivoted QR. Leaves `extremes` unset.
 Basis reveal_basis(const Coordinates& coordinates, Matrix rows, const ColumnSizes& sizes);
 
-/// Decides the rank of a triangle that includes its penalty, pivoting only if it is in doubt.
-Basis triangle_basis(const Coordinates& coordinates, Triangle&& triangle, const ColumnSizes& sizes);
+/// Decides the rank of a basis that may hold too many columns, pivoting only if it is in doubt.
+Basis checked_basis(const Coordinates& coordinates, Basis full, const ColumnSizes& sizes);
+
+/// The same, of a triangle that includes its penalty.
+inline Basis triangle_basis(const Coordinates& coordinates, Triangle&& triangle, const ColumnSizes& sizes) {
+  return checked_basis(coordinates, full_basis(std::move(triangle)), sizes);
+}
 
 }  // namespace fastls

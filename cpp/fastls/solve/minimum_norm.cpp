@@ -3,6 +3,7 @@
 #include "fastls/solve/minimum_norm.hpp"
 
 #include <cmath>
+#include <optional>
 
 #include "fastls/core/parallel.hpp"
 #include "fastls/core/products.hpp"
@@ -44,10 +45,12 @@ void drop_rounding(View relations, View lower, const ColumnSizes& independent, V
     for (Index d = 0; d < count; ++d)
       noise[d] += std::abs(relations(d, j)) * independent[j].noise / std::sqrt(double(rank));
   }
-  const Matrix inverse = Matrix::identity(rank);
-  solve_lower_transposed_rows(lower, inverse);
+  const Matrix inverse = transposed_inverse(lower);
   Vector sensitivity(rank);
-  for (Index j = 0; j < rank; ++j) sensitivity[j] = std::sqrt(squared_norm(inverse.column(j), rank));
+  for (Index j = 0; j < rank; ++j) {
+    for (Index i = 0; i <= j; ++i) sensitivity[i] += square(inverse(i, j));
+  }
+  for (double& entry : sensitivity) entry = std::sqrt(entry);
 
   parallel_ranges(count, 64, 2 * square(rank) * count, [&](Index first, Index size) {
     const View part = relations.row_range(first, size);
@@ -146,6 +149,33 @@ Matrix spanning_columns(const Involved& involved, bool null_space) {
   return span;
 }
 
+/// The Cholesky factor of the span's Gram, if the span is large and so tame that it needs no pivoting.
+Matrix factor_tame_span(View span, const Vector& sizes) {
+  constexpr Index min_dimension = 32;
+  constexpr double max_spread = 1e3, max_condition = 1e4;
+  const auto [smallest, largest] = std::minmax_element(sizes.begin(), sizes.end());
+  if (span.cols < min_dimension || *largest > max_spread * *smallest) return {};
+  Matrix lower = Matrix::zeros(span.cols, span.cols);
+  for (Index first = 0; first < span.rows; first += 512)
+    add_gram(lower, span.row_range(first, std::min<Index>(512, span.rows - first)));
+  Vector norms(span.cols);
+  for (Index j = 0; j < span.cols; ++j) norms[j] = std::sqrt(lower(j, j));
+  const bool tame = cholesky(lower, Vector(span.cols).data()) == 0 &&
+                    estimate_extremes(lower, norms.data()).condition() <= max_condition;
+  return tame ? std::move(lower) : Matrix();
+}
+
+/// Moves x along the span until its products with it are `wanted`. Later rounds take out the Gram's error.
+void meet_products(Vector& x, const Vector& wanted, View span, View lower) {
+  for (int round = 0; round < 3; ++round) {
+    Vector step = wanted;
+    for (Index j = 0; j < span.cols; ++j) step[j] -= dot(span.column(j), x.data(), span.rows);
+    solve_lower(lower, step.data());
+    solve_lower_transposed(lower, step.data());
+    add_product(as_column(x), 1, span, as_column(step));
+  }
+}
+
 }  // namespace
 
 void shorten(View coefficients, const Coordinates& coordinates, const Basis& basis, const ColumnSizes& sizes,
@@ -169,22 +199,31 @@ void shorten(View coefficients, const Coordinates& coordinates, const Basis& bas
   const bool null_space = 2 * involved.independent >= count;
   Matrix span = spanning_columns(involved, null_space);
   const Index dimension = span.cols;
-  const PivotedQr qr(std::move(span), 0, dimension, 0);
-  const Matrix lower = null_space ? Matrix() : qr.lower();
+  Matrix lower = factor_tame_span(span, involved.size);
+  std::optional<PivotedQr> qr;
+  if (lower.data == nullptr) {
+    qr.emplace(std::exchange(span, {}), 0, dimension, 0);
+    if (!null_space) lower = qr->lower();
+  }
 
   parallel_for(coefficients.cols, 16.0 * count * dimension * coefficients.cols, [&](Index t) {
     double* target = coefficients.column(t);
     const auto normalised = [&](Index i) { return target[involved.columns[i]] * involved.norm[i]; };
     Vector shortest(count);
-    if (null_space) {
-      for (Index i = 0; i < involved.independent; ++i) shortest[i] = normalised(i) / involved.size[i];
-      qr.apply_q_transposed(shortest.data());
-      std::fill_n(shortest.begin(), qr.rank(), 0.0);
+    for (Index i = 0; i < involved.independent && null_space; ++i)
+      shortest[i] = normalised(i) / involved.size[i];
+    if (!qr) {
+      Vector wanted(dimension);
+      for (Index i = 0; i < dimension && !null_space; ++i) wanted[i] = normalised(i);
+      meet_products(shortest, wanted, span, lower);
+    } else if (null_space) {
+      qr->apply_q_transposed(shortest.data());
+      std::fill_n(shortest.begin(), qr->rank(), 0.0);
     } else {
-      for (Index i = 0; i < qr.rank(); ++i) shortest[i] = normalised(qr.order()[i]);
+      for (Index i = 0; i < qr->rank(); ++i) shortest[i] = normalised(qr->order()[i]);
       solve_lower(lower, shortest.data());
     }
-    qr.apply_q(shortest.data());
+    if (qr) qr->apply_q(shortest.data());
     for (Index i = 0; i < count; ++i) {
       const Index column = involved.columns[i];
       const double value = shortest[i] * involved.size[i] / involved.norm[i];

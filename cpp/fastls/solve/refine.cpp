@@ -15,7 +15,7 @@ constexpr int max_passes = 40;
 constexpr double smallest_polished = 1e-6;
 
 /// The share of the error that a pass leaves, at most.
-double contraction_bound(const Factorization& factorization, bool from_gram) {
+double contraction_bound(const Factorization& factorization, bool from_gram, double gram_condition) {
   const Basis& basis = factorization.basis;
   double offset = 1;
   for (Index i = 0; i < basis.rank(); ++i) {
@@ -23,21 +23,22 @@ double contraction_bound(const Factorization& factorization, bool from_gram) {
     offset = std::max(offset, size.norm / size.centred);
   }
   const double condition = offset * basis.extremes.condition();
-  return 4 * epsilon * (from_gram ? square(condition) : condition);
+  return 4 * epsilon * (from_gram ? square(condition) : std::max(condition, square(gram_condition)));
 }
 
 }  // namespace
 
-bool refine(const Packer& packer, const Factorization& factorization, Estimates& estimates, bool from_gram) {
+bool refine(const Packer& packer, const Factorization& factorization, Estimates& estimates, bool from_gram,
+            double gram_condition) {
   const auto pass = [&](View coefficients, const Index* targets, const double* bounds,
                         const double* penalty) {
     return exact_residuals(packer, coefficients, targets, bounds, penalty);
   };
-  return refine(packer.coordinates, pass, factorization, estimates, from_gram);
+  return refine(packer.coordinates, pass, factorization, estimates, from_gram, gram_condition);
 }
 
 bool refine(const Coordinates& coordinates, const ResidualPass& find_residuals,
-            const Factorization& factorization, Estimates& estimates, bool from_gram) {
+            const Factorization& factorization, Estimates& estimates, bool from_gram, double gram_condition) {
   const Basis& basis = factorization.basis;
   const ColumnSizes& sizes = factorization.sizes;
   const Index rank = basis.rank(), first = coordinates.first_feature();
@@ -49,7 +50,7 @@ bool refine(const Coordinates& coordinates, const ResidualPass& find_residuals,
     return t < dependents ? estimates.dependents(t, j) : estimates.targets(t - dependents, j);
   };
 
-  const double contraction = contraction_bound(factorization, from_gram);
+  const double contraction = contraction_bound(factorization, from_gram, gram_condition);
   // Rounding the coefficients to doubles brings back an error of this size.
   const double attainable = square(epsilon * basis.extremes.condition());
   Vector bounds(sizes.size()), step(rank), last_change(count, infinity);

@@ -16,13 +16,16 @@ inline Index max_refined(Index predictors) { return std::max<Index>(4, predictor
 
 /// Takes `estimates` to the exact solution of the data as stored, as a rule in one pass. Those of the
 /// dependent predictors are refined, and their dependence checked, only if `from_gram` and they are given.
-/// Returns false if the corrections stopped shrinking or the check failed.
-bool refine(const Packer& packer, const Factorization& factorization, Estimates& estimates, bool from_gram);
+/// Returns false if the corrections stopped shrinking or the check failed. A triangle that was made from the
+/// Grams of better-conditioned blocks has their `gram_condition`.
+bool refine(const Packer& packer, const Factorization& factorization, Estimates& estimates, bool from_gram,
+            double gram_condition = 0);
 
 /// What exact_residuals does, for rows that no packer reads.
 using ResidualPass = std::function<Residuals(View coefficients, const Index* targets, const double* bounds,
                                              const double* penalty)>;
 bool refine(const Coordinates& coordinates, const ResidualPass& find_residuals,
-            const Factorization& factorization, Estimates& estimates, bool from_gram);
+            const Factorization& factorization, Estimates& estimates, bool from_gram,
+            double gram_condition = 0);
 
 }  // namespace fastls

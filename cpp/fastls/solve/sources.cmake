@@ -9,9 +9,11 @@ set(sources
   graded.cpp
   minimum_norm.cpp
   refine.cpp
+  sample.cpp
   solution.cpp
   solve.cpp
   tall.cpp
+  weak_columns.cpp
   wide.cpp
   wide_form.cpp
 )

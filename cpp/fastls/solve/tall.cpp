@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "fastls/core/parallel.hpp"
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
@@ -9,36 +10,20 @@
 #include "fastls/solve/cutoff.hpp"
 #include "fastls/solve/graded.hpp"
 #include "fastls/solve/refine.hpp"
+#include "fastls/solve/sample.hpp"
+#include "fastls/solve/weak_columns.hpp"
 
 namespace fastls {
 namespace {
 
-/// Whether a sample of a large design's rows shows that its Gram would be made in vain.
-bool sample_rules_out_gram(const Dataset& data, const Options& options) {
-  const Index predictors = data.x.cols + data.intercept, count = std::max<Index>(4 * predictors, 32);
-  constexpr Index min_entries = 1 << 16;
-  if (data.rows.count * predictors < min_entries || data.rows.count < 32 * count || data.drop_missing)
-    return false;
-  Indices rows(count);
-  // Unevenly spaced, so as not to fall in step with a period in the data.
-  for (Index i = 0; i < count; ++i) rows[i] = data.rows[data.rows.count / count * i + i * i % 31];
-  const Dataset sample{data.x, {}, {0, count, rows.data()}, {}, data.intercept};
-  const Census census(sample);
-  const Packer packer(sample, census);
-  Gram gram = gram_of(packer, 0);
-  const Vector squares = gram.column_squares();
-  const ColumnSizes sizes = column_sizes(packer.coordinates, squares, gram.lower.data, {});
-  // A rare dummy is 0 throughout the sample, which says nothing.
-  const Index unseen = std::count(squares.begin(), squares.end(), 0.0);
-  Basis basis = gram_basis(std::move(gram), sizes, max_refined(predictors) + unseen);
-  if (basis.lower.data == nullptr) return true;
-  // Only the triangle tells a dependent column from one that is nearly so.
-  if (basis.dependents() > unseen) {
-    basis = triangle_basis(packer.coordinates, triangle_of(packer), sizes);
-  } else {
-    basis.measure(packer.coordinates, sizes);
-  }
-  return basis.extremes.condition() > 4 * gram_condition_limit(options, predictors);
+/// The upper triangle is left unset.
+Matrix copy_lower(View lower) {
+  Matrix copy(lower.rows, lower.cols);
+  parallel_ranges(lower.cols, 64, 8.0 * lower.rows * lower.cols, [&](Index first, Index count) {
+    const Index height = lower.rows - first;
+    copy.block(first, first, height, count).assign(lower.block(first, first, height, count));
+  });
+  return copy;
 }
 
 class TallSolver {
@@ -56,6 +41,8 @@ class TallSolver {
       gram = gram_of(packer_, two_passes ? 0 : coordinates_.targets);
     } while (!measure(gram.column_squares(), gram.lower.data));
     for (Index j = 0; j < predictors && penalty_; ++j) gram.lower(j, j) += factored_.penalty[j];
+
+    if (!two_passes && may_complete_gram()) spare_gram_ = copy_lower(gram.lower);
 
     const bool may_be_deficient = options_.method == Method::automatic && !options_.rcond && !two_passes;
     Basis& basis = factored_.basis =
@@ -81,6 +68,30 @@ class TallSolver {
     if (options_.rcond && rank_by_rcond(basis.lower) < packer_.data.x.cols) return {};
     Estimates estimates = estimate(coordinates_, factored_);
     if (!two_passes && !refine(packer_, factored_, estimates, true)) return {};
+    return finish(std::move(estimates));
+  }
+
+  /// After `by_gram` has given up. Gives nothing where that has left no Gram, or the triangle is needed.
+  std::optional<Solution> by_second_pass() {
+    if (spare_gram_.data == nullptr) return {};
+    const bool needs_spectrum = options_.rcond || options_.with_singular_values;
+    std::optional<CompletedGram> completed =
+        complete_gram(packer_, std::move(spare_gram_), factored_.sizes, options_.max_gram_condition,
+                      needs_spectrum ? spectrum_condition_limit(coordinates_.predictors) : infinity);
+    if (!completed) return {};
+    factored_.method = Method::qr;
+    Basis& basis = factored_.basis = std::move(completed->basis);
+    if (options_.rcond) {
+      Triangle triangle(coordinates_.predictors, coordinates_.targets);
+      triangle.lower.column_range(0, basis.rank()).assign(basis.lower);
+      if (const Index rank = rank_by_rcond(triangle.lower, basis.order); rank < packer_.data.x.cols)
+        return truncate(triangle, rank, basis.order);
+      basis.measure(coordinates_, factored_.sizes);
+    } else {
+      basis = checked_basis(coordinates_, std::move(basis), factored_.sizes);
+    }
+    Estimates estimates = estimate(coordinates_, factored_);
+    if (!refine(packer_, factored_, estimates, false, completed->condition)) return {};
     return finish(std::move(estimates));
   }
 
@@ -128,6 +139,15 @@ class TallSolver {
   }
 
  private:
+  /// Small triangles are quick, and a kept one must be good without refinement.
+  bool may_complete_gram() const {
+    const Index predictors = coordinates_.predictors;
+    return predictors >= 32 && packer_.rows() >= std::max<Index>(3 * predictors / 2, 256) &&
+           options_.method == Method::automatic && !penalty_ && !options_.keep_factorization &&
+           packer_.census.weight_spread <= stiff_weight_spread &&
+           options_.rcond.value_or(1) >= factorisation_noise;
+  }
+
   bool wants_grading() const { return !options_.rcond && needs_grading(packer_.census, factored_); }
 
   Solution unless_qr_is_singular(Solution solution) const {
@@ -184,8 +204,11 @@ class TallSolver {
     factored_.basis.measure(coordinates_, factored_.sizes);
   }
 
-  Index rank_by_rcond(View lower) {
-    spectrum_ = DesignSpectrum(coordinates_, lower, *options_.rcond);
+  /// Of a triangle in tile order, or else in `order`.
+  Index rank_by_rcond(View lower, const Indices& order = {}) {
+    Coordinates ordered = coordinates_;
+    for (Index j = 0; j < length(order); ++j) ordered.scale[j] = coordinates_.scale[order[j]];
+    spectrum_ = DesignSpectrum(ordered, lower, *options_.rcond);
     Index pivots = 0;
     for (Index j = coordinates_.first_feature(); j < lower.cols; ++j) pivots += lower(j, j) != 0;
     const Index rank = rank_by_cutoff(spectrum_.values, *options_.rcond);
@@ -207,7 +230,7 @@ class TallSolver {
     }
   }
 
-  Solution truncate(Triangle& triangle, Index rank) {
+  Solution truncate(Triangle& triangle, Index rank, Indices order = {}) {
     if (options_.method == Method::qr) return Solution::failed(Status::singular);
 
     factored_.method = Method::svd;
@@ -221,6 +244,7 @@ class TallSolver {
     } else {
       estimates.targets = truncation.coefficients();
       factored_.basis = full_basis(std::move(triangle));
+      if (!order.empty()) factored_.basis.order = std::move(order);
       factored_.basis.unshift(coordinates_, estimates.targets, coordinates_.predictors);
       if (rank > 0) factored_.basis.extremes = {spectrum_.values[rank - 1], spectrum_.values[0]};
     }
@@ -256,6 +280,7 @@ class TallSolver {
   const RidgePenalty& penalty_;
   Factorization factored_;
   DesignSpectrum spectrum_;
+  Matrix spare_gram_;
 };
 
 }  // namespace
@@ -274,11 +299,14 @@ Solution solve_tall(const Dataset& data, const Census& census, const Options& op
   const Index min_rows = options.with_singular_values ? data.x.cols + data.x.cols / 4
                          : penalty                    ? 0
                                                       : data.x.cols + data.intercept;
-  const bool gram_may_do = options.method == Method::automatic && census.present >= min_rows &&
-                           (penalty ? !options.rcond : !sample_rules_out_gram(data, options));
+  const bool gram_may_do =
+      options.method == Method::automatic && census.present >= min_rows &&
+      (penalty ? !options.rcond
+               : !sample_rules_out_gram(data, gram_condition_limit(options, data.x.cols + data.intercept)));
   if (gram_may_do || options.method == Method::cholesky) {
     if (std::optional<Solution> solution = solver.by_gram()) return std::move(*solution);
     if (options.method == Method::cholesky) return Solution::failed(Status::singular);
+    if (std::optional<Solution> solution = solver.by_second_pass()) return std::move(*solution);
   }
   return solver.by_triangle();
 }

@@ -11,8 +11,10 @@ inline constexpr double max_cholesky_condition = 3e7;
 
 /// A Gram gives singular values to cond * eps of the largest at worst. LAPACK's own bound grows with the
 /// order.
+inline double spectrum_condition_limit(Index order) { return std::max(64.0, double(order) / 4); }
+
 inline double gram_condition_limit(const Options& options, Index order) {
-  return options.with_singular_values         ? std::max(64.0, double(order) / 4)
+  return options.with_singular_values         ? spectrum_condition_limit(order)
          : options.method == Method::cholesky ? max_cholesky_condition
                                               : options.max_gram_condition;
 }
