@@ -98,6 +98,32 @@ def test_a_checkpoint_may_interrupt_an_update(data, monkeypatch):
     assert relative_error(stream.solve().coef, fastls.solve(X, y).coef) < 1e-12
 
 
+@pytest.mark.parametrize("step", ["append_rows", "summarise", "merge_pieces"])
+def test_a_handler_may_update_the_accumulator_that_it_interrupted(data, monkeypatch, step):
+    X, y = data
+    stream, native = fastls.Accumulator().update(X[:9], y[:9]), getattr(fastls._core, step)
+    late = list(range(30, 40))
+
+    def interrupted(*arguments):
+        result = native(*arguments)
+        # Each handler is itself interrupted, if it comes by this step.
+        if late:
+            i = late.pop()
+            stream.update(X[i, None], y[i, None])
+            with pytest.raises(ValueError, match="columns"):
+                stream.update(X[:2, 1:], y[:2])
+        return result
+
+    monkeypatch.setattr(fastls._core, step, interrupted)
+    for i in range(9, 30):
+        stream.update(X[i, None], y[i, None])
+    monkeypatch.undo()
+    assert len(late) < 10
+    stream.update(X[late], y[late])
+    assert stream.nobs == 40
+    assert relative_error(stream.solve().coef, fastls.solve(X, y).coef) < 1e-12
+
+
 def test_a_bad_or_empty_first_chunk_does_not_fix_the_columns(data):
     stream = fastls.Accumulator().update([], [])
     with pytest.raises(ValueError, match="NaN"):

@@ -1,12 +1,13 @@
 """Regression on rows that arrive in chunks."""
 
 import threading
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
+from ._arrays import Numbers
 from ._covariance import request_covariance
 from ._dask_input import is_dask
 from ._fit import Fit
@@ -18,12 +19,14 @@ from ._problem import as_flag, as_problem, explain_bad_value
 from ._result import check_format
 from ._waiting_rows import WaitingRows, capacity
 
+_Chunk: TypeAlias = tuple[Columns, list[Piece], int]
+
 
 class Accumulator:
     """Fits rows that come in chunks, reading each once, in memory that does not grow with them.
 
     It keeps the triangle of a QR factorisation, so the fit is backward stable whatever the chunks'
-    sizes and order. It can be pickled, and updated from several threads at once.
+    sizes and order. It can be pickled, and updated from several threads or a signal's handler.
 
     Parameters
     ----------
@@ -47,7 +50,10 @@ class Accumulator:
         self._intercept = as_flag("intercept", intercept)
         self._summary: Summary | None = None
         self._waiting: WaitingRows | None = None
+        # A signal's handler may run in the middle of an update. It gets the first lock, finds the second
+        # held, and changes nothing but `_late`, where it leaves its rows.
         self._lock, self._writing = threading.RLock(), threading.Lock()
+        self._late: tuple[_Chunk, ...] = ()
 
     @property
     def intercept(self) -> bool:
@@ -75,11 +81,11 @@ class Accumulator:
         ValueError, TypeError
             For NaN, infinity or other columns. The accumulator is then as it was.
         """
-        with self._lock, self._writing:
-            if (waiting := self._waiting) is not None and (
-                waiting.take(X, y, weights) or (self._take_in_waiting() and waiting.take(X, y, weights))
-            ):
-                return self
+        with self._lock:
+            if (waiting := self._waiting) is not None and not self._writing.locked():
+                with self._writing:
+                    if waiting.take(X, y, weights) or (self._take_in() and waiting.take(X, y, weights)):
+                        return self
         if is_dask(X):
             from ._dask_tree import accumulate
 
@@ -113,10 +119,7 @@ class Accumulator:
             raise (ValueError(f"{error} Rows are counted within {place}.") if place else error) from None
         self._add(columns, pieces, nobs)
         if 0 < 2 * nobs <= capacity(columns) and type(X) is type(y) is np.ndarray:
-            with self._lock, self._writing:
-                self._take_in_waiting()
-                if self._summary is not None and self._summary.nobs > nobs:
-                    self._waiting = WaitingRows(columns, X, y, self._summary.nobs)
+            self._expect_more(columns, X, y, nobs)
         return self
 
     def merge(self, other: "Accumulator") -> Self:
@@ -161,10 +164,36 @@ class Accumulator:
             init=init,
         )
 
+    def _expect_more(self, columns: Columns, X: Numbers, y: Numbers, nobs: int) -> None:
+        """After a short chunk that is not the first, make a buffer for its like."""
+        with self._lock:
+            if self._writing.locked():
+                return
+            with self._writing:
+                self._take_in()
+                if self._summary is not None and self._summary.nobs > nobs:
+                    self._waiting = WaitingRows(columns, X, y, self._summary.nobs)
+
     def _add(self, columns: Columns, pieces: list[Piece], nobs: int) -> Self:
-        with self._lock, self._writing:
-            self._summary = (self._summary or Summary(columns)).plus(columns, pieces, nobs)
+        with self._lock:
+            if self._writing.locked():
+                # Other columns raise here, and not in the call that was interrupted.
+                _plus(self._summary, *((earlier, [], 0) for earlier, *_ in self._late), (columns, [], 0))
+                self._late += ((columns, pieces, nobs),)
+                return self
+            with self._writing:
+                self._store(_plus(self._summary, (columns, pieces, nobs)))
         return self
+
+    def _store(self, summary: Summary | None, emptied: WaitingRows | None = None) -> None:
+        """Needs both locks. No call comes between the last test and the stores, so no handler does."""
+        taken: tuple[_Chunk, ...] = ()
+        while (late := self._late) is not taken:
+            summary, taken = _plus(summary, *late[len(taken) :]), late
+        self._summary, self._late = summary, ()
+        if emptied is not None:
+            emptied.count = 0
+            emptied.reserve(0 if summary is None else summary.nobs)
 
     def _with_waiting(self) -> Summary | None:
         summary, waiting = self._summary, self._waiting
@@ -172,22 +201,18 @@ class Accumulator:
             return summary
         return summary.plus(summary.columns, *waiting.summarise())
 
-    def _take_in_waiting(self) -> bool:
+    def _take_in(self) -> bool:
         """Needs both locks. Returns whether any row was waiting."""
-        summary, waiting = self._with_waiting(), self._waiting
-        if summary is self._summary or summary is None or waiting is None:
-            return False
-        self._summary, waiting.count = summary, 0
-        waiting.reserve(summary.nobs)
-        return True
+        waiting = self._waiting if self._waiting is not None and self._waiting.count > 0 else None
+        self._store(self._with_waiting(), waiting)
+        return waiting is not None
 
     def _whole(self) -> Summary | None:
         with self._lock:
-            # A signal's handler, as for a checkpoint, may run in the middle of an update.
             if self._writing.locked():
-                return self._with_waiting()
+                return _plus(self._with_waiting(), *self._late)
             with self._writing:
-                self._take_in_waiting()
+                self._take_in()
                 return self._summary
 
     def _rows(self) -> Summary:
@@ -221,6 +246,12 @@ class Accumulator:
         Accumulator.__init__(self, state["intercept"])
         if state["summary"] is not None:
             self._summary = Summary.from_stored(state["summary"])
+
+
+def _plus(summary: Summary | None, *chunks: _Chunk) -> Summary | None:
+    for chunk in chunks:
+        summary = (summary or Summary(chunk[0])).plus(*chunk)
+    return summary
 
 
 def summary_options(columns: Columns, cov: object, settings: dict[str, Any]) -> dict[str, Any]:
