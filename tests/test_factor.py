@@ -51,6 +51,22 @@ def test_long_rows_give_the_digits_of_packed_ones(rng, columns, intercept):
         assert found.rss == pytest.approx(expected.rss, rel=1e-14)
 
 
+@pytest.mark.parametrize("columns", [1, 7, 33])
+@pytest.mark.parametrize("condition", [1, 300])
+@pytest.mark.parametrize("options", [{}, {"intercept": True}, {"intercept": True, "l2": 0.01}])
+def test_one_pass_gives_the_digits_of_two(rng, columns, condition, options):
+    X = conditioned(rng, 2503, columns, condition)
+    X = (X + X.std() / 3) * 10 ** rng.uniform(-3, 3, columns)
+    design, signal = fastls.factor(X, **options), X @ (rng.standard_normal(columns) / X.std(0))
+    for noise, offset, scale in (1, 0, 1), (0.01, 0, 1e200), (1e-7, 0, 1), (1, 50, 1e-200), (1, 1e9, 1):
+        y = (signal + noise * rng.standard_normal(2503) + offset) * scale
+        found, expected = design.solve(y), fastls.solve(X, y, **options)
+        assert relative_error(found.coef * X.std(0) / scale, expected.coef * X.std(0) / scale) < 1e-15
+        assert found.intercept == pytest.approx(expected.intercept, rel=1e-14, abs=0)
+        assert found.rss == pytest.approx(expected.rss, rel=1e-14, abs=0)
+        assert found.r2 == pytest.approx(expected.r2, rel=1e-13)
+
+
 @pytest.mark.parametrize("name", reference_data.NIST_CEILINGS)
 def test_nist_sets_reach_their_ceilings(name):
     data = reference_data.nist(name)

@@ -10,7 +10,7 @@
 #include "fastls/solve/minimum_norm.hpp"
 #include "fastls/solve/refine.hpp"
 #include "fastls/solve/wide.hpp"
-#include "fastls/stream/target_products.hpp"
+#include "fastls/stream/exact_gram.hpp"
 
 namespace fastls {
 namespace {
@@ -67,17 +67,46 @@ void Factored::prepare_tall() {
   const Basis& basis = factorization.basis;
   if (needs_grading(census_, factorization) || !(basis.extremes.condition() < max_refined_condition))
     return tall_.reset();
+  Packer packer(design_, census_);
+  packer.coordinates = coordinates;
+  prepare_gram(packer);
   if (basis.dependents() == 0) return;
 
   Estimates relations = estimate(coordinates, factorization);
-  if (factorization.method == Method::cholesky) {
-    Packer packer(design_, census_);
-    packer.coordinates = coordinates;
-    refine(packer, factorization, relations, true);
-  }
+  if (factorization.method == Method::cholesky) refine(packer, factorization, relations, true);
   shortener_ = Matrix::zeros(coordinates.predictors, basis.rank());
   for (Index j = 0; j < basis.rank(); ++j) shortener_(basis.order[j], j) = 1;
   shorten(shortener_, coordinates, basis, factorization.sizes, std::move(relations.dependents));
+}
+
+void Factored::prepare_gram(const Packer& packer) {
+  // It pays for itself after some p / 7 solves, if X is far larger than it.
+  constexpr Index max_predictors = 256, min_rows_per_predictor = 16, min_rows = 512;
+  const Index predictors = packer.coordinates.predictors;
+  if (predictors > max_predictors || packer.rows() < min_rows + min_rows_per_predictor * predictors ||
+      design_.weighted() || design_.x.cols == 0 || packer.rows_in_place().data == nullptr)
+    return;
+  const Factorization& factorization = tall_->factorization;
+  double offset = 1;
+  for (Index i = 0; i < factorization.basis.rank(); ++i) {
+    const ColumnSize& size = factorization.sizes[factorization.basis.order[i]];
+    offset = std::max(offset, size.bound / size.centred);
+  }
+  if (!(offset * factorization.basis.extremes.condition() <= ExactGram::max_condition)) return;
+  for (Index j = 0; j < predictors; ++j) bounds_.push_back(factorization.sizes[j].bound);
+  gram_ = std::make_shared<ExactGram>(packer);
+}
+
+bool Factored::refine_by_gram(const Coordinates& coordinates, const Factorization& factorization,
+                              const ExactProducts& products, Estimates& estimates) const {
+  const auto pass = [&](View coefficients, const Index*, const double*, const double* penalty) {
+    return gram_->residuals(coordinates, products, coefficients.data, penalty);
+  };
+  if (!refine(coordinates, pass, factorization, estimates, true)) return false;
+  double terms = products.back().high;
+  for (Index j = 0; j < factorization.basis.rank(); ++j)
+    terms += square(estimates.targets(0, j) * bounds_[factorization.basis.order[j]]);
+  return estimates.squares[0] >= ExactGram::max_cancellation * terms;
 }
 
 std::optional<Solution> Factored::solve_by_refining(const Dataset& data) const {
@@ -87,10 +116,11 @@ std::optional<Solution> Factored::solve_by_refining(const Dataset& data) const {
   std::copy_n(tall_->coordinates.scale.begin(), predictors, coordinates.scale.begin());
   std::copy_n(tall_->coordinates.shift.begin(), predictors, coordinates.shift.begin());
   Matrix products;
+  ExactProducts exact;
   // Only the targets are measured anew.
   Vector squares(coordinates.columns(), 1.0), sums(coordinates.columns());
   do {
-    products = target_products(packer);
+    products = gram_ && targets == 1 ? target_products(packer, bounds_, exact) : target_products(packer);
     for (Index t = 0; t < targets; ++t)
       squares[predictors + t] = products(predictors, t), sums[predictors + t] = products(0, t);
   } while (packer.rescale(squares));
@@ -107,7 +137,9 @@ std::optional<Solution> Factored::solve_by_refining(const Dataset& data) const {
     for (Index j = 0; j < basis.rank(); ++j) estimates.targets(t, j) = start[j];
   }
   basis.unshift(coordinates, estimates.targets, predictors);
-  if (!refine(packer, factorization, estimates, factorization.method == Method::cholesky)) return {};
+  if ((exact.empty() || !refine_by_gram(coordinates, factorization, exact, estimates)) &&
+      !refine(packer, factorization, estimates, factorization.method == Method::cholesky))
+    return {};
 
   if (basis.dependents() == 0) return to_solution(coordinates, factorization, std::move(estimates));
   const Matrix shortest = Matrix::zeros(predictors, targets);

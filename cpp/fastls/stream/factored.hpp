@@ -6,6 +6,10 @@
 
 namespace fastls {
 
+class ExactGram;
+template <class T>
+struct Doubled;
+
 /// Does not change once it is made, so threads may share it.
 class Factored {
  public:
@@ -20,6 +24,10 @@ class Factored {
  private:
   void prepare_tall();
   void prepare_wide();
+  void prepare_gram(const Packer& packer);
+  /// Returns false if the estimates still need a pass over X.
+  bool refine_by_gram(const Coordinates& coordinates, const Factorization& factorization,
+                      const Array<Doubled<double>>& products, Estimates& estimates) const;
   /// Gives nothing if refinement does not converge.
   std::optional<Solution> solve_by_refining(const Dataset& data) const;
 
@@ -30,6 +38,9 @@ class Factored {
   std::shared_ptr<const FactoredDesign> tall_;
   /// Takes the coefficients of the independent predictors to the shortest ones. Empty at full rank.
   Matrix shortener_;
+  /// Null unless it saves a solve its second pass, and with a norm of each predictor to go with it.
+  std::shared_ptr<const ExactGram> gram_;
+  Vector bounds_;
   std::unique_ptr<DualFactors> wide_;
   std::optional<double> wide_condition_;
 };

@@ -1,2 +1,2 @@
-set(sources bands.cpp factored.cpp piece.cpp pooled.cpp target_products.cpp waiting_rows.cpp)
+set(sources bands.cpp exact_gram.cpp factored.cpp piece.cpp pooled.cpp target_products.cpp waiting_rows.cpp)
 set(bindings stream.cpp)
