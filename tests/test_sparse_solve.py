@@ -286,6 +286,29 @@ def test_the_bits_do_not_depend_on_threads(rng, n, p, options):
     assert alone.coef.tobytes() == shared.coef.tobytes() and alone.rss == shared.rss
 
 
+@pytest.mark.parametrize(
+    ("n", "p", "per_row", "targets", "options"),
+    [
+        (40_000, 150, 3, (2,), {"intercept": True}),
+        (12_000, 3000, 14, (), {}),
+        (12_000, 3000, 14, (3,), {"l2": 1.0, "intercept": True}),
+        (2000, 30_000, 80, (), {"intercept": True}),
+        (2000, 30_000, 80, (7,), {"l2": 1.0}),
+    ],
+)
+def test_the_plan_for_many_threads_gives_the_same_bits(rng, n, p, per_row, targets, options):
+    X = sparse.random_array((n, p), density=per_row / p, rng=rng, data_sampler=rng.standard_normal)
+    y, weights = rng.standard_normal((n, *targets)), rng.uniform(0.5, 2, n)
+    few = fastls.solve(X.tocsr(), y, weights=weights, **options)
+    outer = fastls._core.set_thread_limit(-32)
+    try:
+        many = [fastls.solve(X.asformat(form), y, weights=weights, **options) for form in ("csr", "csc")]
+    finally:
+        fastls._core.set_thread_limit(outer)
+    assert few.method == ("cholesky" if p < 1000 else "lsmr")
+    assert {fit.coef.tobytes() for fit in many} == {few.coef.tobytes()}
+
+
 def test_stopping_short_is_reported(rng):
     # Second differences have a condition of n^2, and this many are out of a direct method's reach.
     n = 12_000

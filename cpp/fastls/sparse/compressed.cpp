@@ -23,6 +23,22 @@ Compressed Compressed::with_lengths(const Indices& lengths, Index width) {
   return matrix;
 }
 
+Indices Compressed::even_bands(Index count) const {
+  constexpr Index samples_per_band = 64;
+  Indices bounds(count + 1, width);
+  bounds[0] = 0;
+  if (count == 1 || entries() == 0) return bounds;
+  // Steps of the golden ratio fall in with no pattern of the lines.
+  Array<Position> sample(samples_per_band * count);
+  for (Index k = 0; k < length(sample); ++k) {
+    const double share = double(std::uint32_t(k * 0x9e3779b9)) * 0x1p-32;
+    sample[k] = positions[Index(share * double(entries()))];
+  }
+  std::sort(sample.begin(), sample.end());
+  for (Index band = 1; band < count; ++band) bounds[band] = sample[band * samples_per_band];
+  return bounds;
+}
+
 Index run_count(Index work, Index overhead) {
   // Some 10 microseconds' worth, and enough runs for a large machine.
   constexpr Index min_run_work = 8 * 1024, max_runs = 32, work_per_overhead = 16;

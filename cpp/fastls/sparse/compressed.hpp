@@ -10,6 +10,9 @@ namespace fastls {
 
 using Position = std::int32_t;
 
+// Past 1.5 GB, memory is worth more than the time that a copy saves.
+inline constexpr Index max_copied_entries = Index{1} << 27;
+
 /// Line i has the entries from starts[i] up to starts[i + 1], at rising positions. Copies share them.
 /// They may be the user's, so only their maker writes to them.
 struct Compressed {
@@ -28,6 +31,8 @@ struct Compressed {
   SparseColumn line(Index i) const {
     return {positions + starts[i], values + starts[i], starts[i + 1] - starts[i]};
   }
+  /// Cuts the positions into bands with about as many entries each, by a sample. Returns count + 1 bounds.
+  Indices even_bands(Index count) const;
   Compressed transposed() const;
   /// A line for each position, in which entry k lies at labels[k]. Neither matrix need be in order.
   Compressed regrouped(const Position* labels, Index label_count) const;

@@ -5,6 +5,7 @@
 #include "fastls/reduce/load.hpp"
 #include "fastls/reduce/moments.hpp"
 #include "fastls/sparse/fused_pass.hpp"
+#include "fastls/sparse/ranges.hpp"
 #include "fastls/sparse/recurrence.hpp"
 #include "fastls/sparse/selection.hpp"
 #include "fastls/sparse/survey.hpp"
@@ -22,28 +23,33 @@ struct Equations {
   /// Without a penalty they keep their weights, which settle the conflict between repeated rows.
   Equations(const Array<Sums>& rows, const Vector& weights, double l2, bool free_intercept)
       : factors(rows.size()), slack_squares(rows.size()) {
-    double typical = 0;
-    for (const Sums& row : rows) typical += row.squares / length(rows);
-    for (Index i = 0; i < length(rows); ++i) {
+    const Index n = length(rows);
+    const double typical = fold_indices(n, 1, 0.0, [&](Index i) { return rows[i].squares / double(n); });
+    const auto weigh = [&](Index i) {
       const double squares = l2 > 0                ? weights[i] * rows[i].squares + l2
                              : rows[i].squares > 0 ? rows[i].squares
                                                    : typical;
       factors[i] = std::sqrt(weights[i] / squares), slack_squares[i] = l2 / squares;
-      safe &= is_safe(std::sqrt(squares));
-    }
-    intercept_share = free_intercept ? 1 / squared_norm(factors.data(), length(rows)) : 0;
+      return is_safe(std::sqrt(squares));
+    };
+    safe = fold_indices(n, 5, true, weigh, std::logical_and<>());
+    intercept_share = free_intercept ? 1 / squared_norm(factors.data(), n) : 0;
   }
 
   /// Returns the norm of what is left.
   double eliminate_intercept(double* u) const {
     const Index n = length(factors);
-    if (intercept_share > 0) add_multiple(u, -intercept_share * dot(u, factors.data(), n), factors.data(), n);
-    return std::sqrt(squared_norm(u, n));
+    const auto product = [&](Index first, Index end) { return dot(u + first, &factors[first], end - first); };
+    const double part = intercept_share > 0 ? intercept_share * fold_ranges(n, 0.2, product) : 0;
+    return std::sqrt(fold_ranges(n, 0.2, [&](Index first, Index end) {
+      if (part != 0) add_multiple(u + first, -part, &factors[first], end - first);
+      return squared_norm(u + first, end - first);
+    }));
   }
 
   Vector factors, slack_squares;
   double intercept_share;
-  bool safe = true;
+  bool safe;
 };
 
 /// One target's vectors, named as in the paper. Those of the right side are short stand-ins.
@@ -67,10 +73,7 @@ class DualTrack : public Track {
 
   /// Takes the squared norm of the long v, and X v.
   void finish_step(double squares, double* products, bool is_first) {
-    const double *factors = equations_.factors.data(), *slack_squares = equations_.slack_squares.data();
-    double *u = u_.data(), *v = v_.data(), *h = h_.data(), *h_bar = h_bar_.data(), *z = z_.data();
-    for (Index i = 0; i < n_; ++i) w_[i] = slack_squares[i] * v[i];
-    alpha = std::sqrt(squares + dot(w_, v, n_));
+    alpha = std::sqrt(squares + slack_squares_);
     if (is_first) {
       recurrence = {alpha, beta};
     } else {
@@ -78,38 +81,49 @@ class DualTrack : public Track {
       condition = std::max(condition, recurrence.matrix_norm * std::sqrt(h_squares_) / recurrence.rho);
       h_squares_ = 1 + square(update.from_h) * h_squares_;
     }
-    const Lanes unit = Lanes::all(reciprocal_or_0(alpha)), size = Lanes::all(alpha);
-    const StepInLanes step(update);
-    for_each_vector(n_, [&](Index i, auto load, auto store) FASTLS_INLINE_LAMBDA {
-      step.take(load(v + i) * unit, v + i, h + i, h_bar + i, z + i, load, store);
-      store(u + i, multiply_subtract(multiply_add(load(products + i), load(factors + i), load(w_ + i)), unit,
-                                     size * load(u + i)));
+    for_ranges(n_, 0.8, [&](Index first, Index end) {
+      const Lanes unit = Lanes::all(reciprocal_or_0(alpha)), size = Lanes::all(alpha);
+      const StepInLanes step(update);
+      const double *factors = &equations_.factors[first], *slack = &equations_.slack_squares[first],
+                   *product = products + first;
+      double *u = &u_[first], *v = &v_[first], *h = &h_[first], *h_bar = &h_bar_[first], *z = &z_[first];
+      for_each_vector(end - first, [&](Index i, auto load, auto store) FASTLS_INLINE_LAMBDA {
+        const Lanes image = multiply_add(load(product + i), load(factors + i), load(slack + i) * load(v + i));
+        step.take(load(v + i) * unit, v + i, h + i, h_bar + i, z + i, load, store);
+        store(u + i, multiply_subtract(image, unit, size * load(u + i)));
+      });
     });
   }
 
   /// Normalises u, and gives the pass what X' is to multiply.
   void start_step() {
     beta = equations_.eliminate_intercept(u_.data());
-    const double unit = reciprocal_or_0(beta), size = beta;
-    for (Index i = 0; i < n_; ++i) u_[i] *= unit, v_[i] = u_[i] - size * v_[i];
-    give(u_);
+    slack_squares_ = fold_ranges(n_, 0.5, [&](Index first, Index end) {
+      const Lanes unit = Lanes::all(reciprocal_or_0(beta)), size = Lanes::all(beta);
+      const double *factors = &equations_.factors[first], *slack = &equations_.slack_squares[first];
+      double *u = &u_[first], *v = &v_[first], *w = w_ + first;
+      Lanes squares = Lanes::zero();
+      for_each_vector(end - first, [&](Index i, auto load, auto store) FASTLS_INLINE_LAMBDA {
+        const Lanes next_u = load(u + i) * unit, next_v = subtract_product(size, load(v + i), next_u);
+        squares = multiply_add(load(slack + i) * next_v, next_v, squares);
+        store(w + i, next_u * load(factors + i)), store(u + i, next_u), store(v + i, next_v);
+      });
+      return squares.sum();
+    });
   }
 
   void give_answer() {
     equations_.eliminate_intercept(z_.data());
-    give(z_);
+    for (Index i = 0; i < n_; ++i) w_[i] = z_[i] * equations_.factors[i];
   }
 
  private:
-  void give(const Vector& values) {
-    for (Index i = 0; i < n_; ++i) w_[i] = values[i] * equations_.factors[i];
-  }
-
   const Equations& equations_;
   const Index n_;
   double* const w_;
   Vector u_, v_, h_, h_bar_, z_;
-  double h_squares_ = 1;  // Of the long h.
+  double h_squares_ = 1;      // Of the long h.
+  double slack_squares_ = 0;  // Of the part of the long v that X has no column for.
 };
 
 /// Writes the coefficients of a bundle of targets, and X times those. Returns false if it gave up.
@@ -123,7 +137,7 @@ bool search(const GroupedLines& columns, const Equations& equations, const LsmrL
     PerVector keep{};
     for (Index t = 0; t < y.cols; ++t) keep[t] = tracks[t].keep();
     const PerVector squares = pass.run(keep);
-    pass.get_products(0, fitted);
+    pass.get_products(fitted);
     parallel_for(y.cols, 32.0 * y.rows * y.cols, [&](Index t) {
       DualTrack& track = tracks[t];
       if (track.converged) return;
@@ -139,15 +153,15 @@ bool search(const GroupedLines& columns, const Equations& equations, const LsmrL
     }
   }
   pass.run({});
-  pass.get_u(coef), pass.get_products(0, fitted);
+  pass.get_u(coef), pass.get_products(fitted);
   return true;
 }
 
 /// The largest gradient, over its column's norm. Gives a constant column its exact coefficient of 0.
 double worst_gradient(const GroupedLines& columns, const Selection& selection, const Vector& weights,
                       bool intercept, double l2, const double* weighted_residuals, double* coef) {
-  Vector worst(columns.runs.count());
-  columns.runs.for_each([&](Index run, Index first, Index end) {
+  Vector worst(columns.segments.count());
+  columns.segments.for_each([&](Index segment, Index first, Index end) {
     double largest = 0;
     for (Index j = first; j < end; ++j) {
       const SparseColumn column = columns.x.line(j);
@@ -165,7 +179,7 @@ double worst_gradient(const GroupedLines& columns, const Selection& selection, c
       }
       if (squares > 0 && square(gradient) > largest * squares) largest = square(gradient) / squares;
     }
-    worst[run] = largest;
+    worst[segment] = largest;
   });
   return std::sqrt(*std::max_element(worst.begin(), worst.end()));
 }
@@ -175,15 +189,13 @@ double worst_gradient(const GroupedLines& columns, const Selection& selection, c
 std::optional<Solution> solve_by_dual_lsmr(const Compressed& all_columns, const Dataset& data,
                                            const Census& census, const Options& options, Index steps) {
   const Index n = all_columns.width, targets = data.y.cols;
-  Array<Position> kept;
-  Indices starts{0};
-  kept.reserve(std::min(all_columns.lines, all_columns.entries())), starts.reserve(kept.capacity() + 1);
-  for (Index j = 0; j < all_columns.lines; ++j) {
-    if (all_columns.line(j).count > 0)
-      kept.push_back(Position(j)), starts.push_back(all_columns.starts[j + 1]);
-  }
+  const Indices kept =
+      indices_where(all_columns.lines, [&](Index j) { return all_columns.line(j).count > 0; });
   if (length(kept) <= n) return {};
-  const GroupedLines columns({length(kept), n, starts.data(), all_columns.positions, all_columns.values});
+  const std::unique_ptr<Index[]> starts(new Index[kept.size() + 1]);
+  starts[0] = 0;
+  for_each_index(length(kept), 0.5, [&](Index j) { starts[j + 1] = all_columns.starts[kept[j] + 1]; });
+  const GroupedLines columns({length(kept), n, starts.get(), all_columns.positions, all_columns.values});
 
   Vector weights(n);
   for (Index i = 0; i < n; ++i) weights[i] = census.weight(data, i);
@@ -198,7 +210,9 @@ std::optional<Solution> solve_by_dual_lsmr(const Compressed& all_columns, const 
     solution.total_norm.push_back(size * std::sqrt(census.total_weight));
   }
   solution.intercept = data.intercept ? moments.mean : Vector(targets);
-  solution.coef = Matrix::zeros(all_columns.lines, targets), solution.n_iter.resize(targets);
+  solution.coef = Matrix(all_columns.lines, targets), solution.n_iter.resize(targets);
+  for_ranges(all_columns.lines, 0.2 * double(targets),
+             [&](Index first, Index end) { solution.coef.row_range(first, end - first).fill(0); });
   solution.method = Method::lsmr, solution.statuses.assign(targets, Status::ok);
 
   const Selection selection(data, census);
@@ -221,7 +235,7 @@ std::optional<Solution> solve_by_dual_lsmr(const Compressed& all_columns, const 
           reciprocal_or_0(solution.total_norm[first + t]));
       if (!(solution.optimality.back() <= options.tol && std::isfinite(solution.residual_norm.back())))
         return {};
-      for (Index j = 0; j < coef.rows; ++j) solution.coef(kept[j], first + t) = coef(j, t);
+      for_each_index(coef.rows, 0.5, [&](Index j) { solution.coef(kept[j], first + t) = coef(j, t); });
     }
   }
   return solution;

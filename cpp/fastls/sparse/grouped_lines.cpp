@@ -15,12 +15,11 @@ constexpr Index long_line = 127;
 constexpr Index run_overhead = 3000;
 
 bool is_worth_sorting(const Compressed& x) {
-  // Past 1.5 GB, memory is worth more than the time.
-  constexpr Index max_entries = Index{1} << 27, samples = 512, entries_per_surprise = 100;
+  constexpr Index samples = 512, entries_per_surprise = 100;
   Index surprises = 0, entries = 0;
   for (Index i = 1; i < x.lines; i += ceil_div(x.lines, samples))
     surprises += x.line(i).count != x.line(i - 1).count, entries += x.line(i).count;
-  return x.entries() <= max_entries && surprises * entries_per_surprise > entries;
+  return x.entries() <= max_copied_entries && surprises * entries_per_surprise > entries;
 }
 
 /// Each block of lines keeps its place, so it is read from memory in order and from cache out of order.
@@ -45,20 +44,31 @@ void sort_block(const Compressed& x, Index first, Index count, const Compressed&
 
 }  // namespace
 
-GroupedLines::GroupedLines(const Compressed& matrix) : x(matrix), runs(x, x.width + run_overhead) {
-  if (!is_worth_sorting(matrix)) return;
-  constexpr Index block = 1024;
+GroupedLines::GroupedLines(const Compressed& matrix)
+    : x(matrix), segments(x), groups(segments.count()), runs(LineRuns(x, x.width + run_overhead).count()) {
   try {
-    x = Compressed::with_room(matrix.lines, matrix.width, matrix.entries());
+    if (is_worth_sorting(matrix)) x = Compressed::with_room(x.lines, x.width, x.entries());
   } catch (const std::bad_alloc&) {
-    return;  // The copy only saves time.
+    // The copy only saves time.
   }
-  order.resize(x.lines);
-  LineRuns(matrix).for_each([&](Index, Index first, Index end) {
-    for (; first < end; first += block)
-      sort_block(matrix, first, std::min(block, end - first), x, order.data());
+  if (x.starts != matrix.starts) {
+    order.reset(new Position[x.lines]);
+    segments.for_each([&](Index, Index first, Index end) {
+      constexpr Index block = 1024;
+      for (; first < end; first += block)
+        sort_block(matrix, first, std::min(block, end - first), x, order.get());
+    });
+  }
+  segments.for_each([&](Index segment, Index first, Index end) {
+    const Index most = (end - first) / 16;
+    Array<Group> found;
+    for_each_group(segment, [&](Group group) {
+      if (length(found) <= most) found.push_back(group);
+    });
+    if (length(found) <= most) groups[segment] = std::move(found);
   });
-  runs = LineRuns(x, x.width + run_overhead);
+  if (const Index bands = BandedEntries::bands_for(x, segments, runs); bands > 1)
+    banded = BandedEntries::of(x, segments, x.even_bands(bands));
 }
 
 }  // namespace fastls

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fastls/core/vectors.hpp"
+#include "fastls/sparse/ranges.hpp"
 
 namespace fastls {
 namespace {
@@ -17,13 +18,18 @@ class Search {
         count_(z.cols),
         pass_(design.pass(count_, targets)),
         z_(z),
-        v_(Matrix::zeros(p_, count_)),
-        h_(Matrix::zeros(p_, count_)),
-        h_bar_(Matrix::zeros(p_, count_)),
-        u_damped_(Matrix::zeros(length(design.damping), count_)),
-        noise_(p_) {
-    for (Index j = 0; j < p_; ++j)
-      noise_[j] = design.problem.sizes[design.problem.feature_column(j)].noise * design.columns[j];
+        v_(p_, count_),
+        h_(p_, count_),
+        h_bar_(p_, count_),
+        u_damped_(length(design.damping), count_),
+        noise_(p_, 1) {
+    for_ranges(p_, double(1 + count_), [&](Index first, Index end) {
+      for (const View vectors : std::initializer_list<View>{v_, h_, h_bar_, u_damped_}) {
+        if (vectors.rows > 0) vectors.row_range(first, end - first).fill(0);
+      }
+      for (Index j = first; j < end; ++j)
+        noise_.data[j] = design.problem.sizes[design.problem.feature_column(j)].noise * design.columns[j];
+    });
     pass_.w().column_range(targets.cols, probe.cols).assign(probe);
   }
 
@@ -32,10 +38,8 @@ class Search {
     // Damping bounds the singular values that the search can miss. The bound is seldom reached, least of all
     // by columns in the user's units.
     const double leniency = limits.may_ease ? 16 : 3;
-    double least_damping = is_damped() ? infinity : 0;
-    for (Index j = 0; j < p_ && is_damped(); ++j) {
-      if (design_.columns[j] > 0) least_damping = std::min(least_damping, design_.damping[j]);
-    }
+    const auto damping = [&](Index j) { return design_.columns[j] > 0 ? design_.damping[j] : infinity; };
+    const double least_damping = is_damped() ? fold_indices(p_, 1, infinity, damping, smaller_of) : 0;
     PerVector keep = for_all_vectors(1);
     bidiagonalise(keep);
     for (Track& track : tracks_) track.recurrence = {track.alpha, track.beta};
@@ -88,28 +92,26 @@ class Search {
 
   /// Totals what `body(first, buffer, sums)` adds for ranges of the columns, each as long as its buffer.
   template <class Body>
-  Sums sum_over_columns(const Body& body) const {
-    constexpr Index range = 512, task = 8 * range;
-    Array<Sums> parts(ceil_div(p_, task));
-    parallel_ranges(p_, task, 32.0 * count_ * p_, [&](Index start, Index size) {
-      const Matrix buffer(range, count_);
+  Sums sum_over_columns(double cost, const Body& body) const {
+    const auto sum = [&](Index first, Index end) {
+      constexpr Index step = 512;
+      const Matrix buffer(step, count_);
       Sums sums{};
-      for (Index first = start; first < start + size; first += range)
-        body(first, buffer.row_range(0, std::min(range, start + size - first)), sums);
-      parts[start / task] = sums;
+      for (; first < end; first += step) body(first, buffer.row_range(0, std::min(step, end - first)), sums);
+      return sums;
+    };
+    return fold_ranges(p_, cost * double(count_), sum, [](Sums total, const Sums& part) {
+      for (int i = 0; i < sum_count; ++i) total[i] = added(total[i], part[i]);
+      return total;
     });
-    Sums total{};
-    for (const Sums& part : parts) {
-      for (int i = 0; i < sum_count; ++i) add_multiple(total[i].data(), 1, part[i].data(), max_bundle);
-    }
-    return total;
   }
 
   /// u <- B v + keep u and v <- B'u / beta - beta v, of norms beta and alpha. Neither is normalised.
   void bidiagonalise(const PerVector& keep) {
     const PerVector squares = pass_.run(keep);
     for (Index t = 0; t < count_; ++t) tracks_[t].beta = std::sqrt(squares[t] + sums_[damped_squares][t]);
-    const Sums sums = sum_over_columns([&](Index first, View products, Sums& part) {
+    const double cost = 0.4 + 0.1 * double(design_.problem.grouped_rows().runs);
+    const Sums sums = sum_over_columns(cost, [&](Index first, View products, Sums& part) {
       pass_.get_products(first, products);
       const double *factors = design_.columns.data() + first,
                    *damping = is_damped() ? design_.damping.data() + first : nullptr;
@@ -131,8 +133,8 @@ class Search {
 
   /// Normalises v, takes the step, and does the part of the next product that needs no X.
   void update(const PerVector& keep) {
-    sums_ = sum_over_columns([&](Index first, View buffer, Sums& part) {
-      const double *factors = design_.columns.data() + first, *noise = noise_.data() + first;
+    sums_ = sum_over_columns(0.7, [&](Index first, View buffer, Sums& part) {
+      const double *factors = design_.columns.data() + first, *noise = noise_.data + first;
       const double* damping = is_damped() ? design_.damping.data() + first : nullptr;
       for (Index t = 0; t < count_; ++t) {
         if (tracks_[t].converged) continue;
@@ -163,21 +165,20 @@ class Search {
     const Index t = count_ - 1;
     if (!(tracks_[t].recurrence.residual_norm < unseen * tracks_[t].recurrence.matrix_norm)) return false;
     const double* norms = &design_.problem.norm[design_.problem.feature_column(0)];
-    double squares = 0;
-    for (Index j = 0; j < p_; ++j)
-      squares += square((z_(j, t) * design_.columns[j] - probe_(j, 0)) * norms[j]);
-    return squares < square(unseen);
+    const auto miss = [&](Index j) {
+      return square((z_(j, t) * design_.columns[j] - probe_(j, 0)) * norms[j]);
+    };
+    return fold_indices(p_, 1, 0.0, miss) < square(unseen);
   }
 
   /// Errors fall on all the scaled columns alike, also on small ones that should get next to nothing.
   double magnification(Index t) const {
     const double* scales = &design_.problem.coordinates.scale[design_.problem.feature_column(0)];
-    double largest = 0, units = 0, coefficients = 0;
-    for (Index j = 0; j < p_; ++j) largest = std::max(largest, design_.columns[j] * scales[j]);
-    for (Index j = 0; j < p_; ++j) {
-      const double unit = design_.columns[j] * scales[j] * (1 / largest);
-      units += square(unit), coefficients += square(unit * z_(j, t));
-    }
+    const auto size = [&](Index j) { return design_.columns[j] * scales[j]; };
+    const double unit = 1 / fold_indices(p_, 1, 0.0, size, larger_of),
+                 units = fold_indices(p_, 1, 0.0, [&](Index j) { return square(size(j) * unit); }),
+                 coefficients =
+                     fold_indices(p_, 1, 0.0, [&](Index j) { return square(size(j) * unit * z_(j, t)); });
     const Recurrence& sizes = tracks_[t].recurrence;
     return std::max(1.0, std::sqrt(units / (p_ * coefficients)) * sizes.target_norm / sizes.matrix_norm);
   }
@@ -185,7 +186,8 @@ class Search {
   Index noisiest_column(Index t) const {
     Index noisiest = 0;
     for (Index j = 1; j < p_; ++j) {
-      if (std::abs(h_(j, t)) * noise_[j] > std::abs(h_(noisiest, t)) * noise_[noisiest]) noisiest = j;
+      if (std::abs(h_(j, t)) * noise_.data[j] > std::abs(h_(noisiest, t)) * noise_.data[noisiest])
+        noisiest = j;
     }
     return noisiest;
   }
@@ -195,8 +197,7 @@ class Search {
   const Index p_, count_;
   FusedPass pass_;
   const View z_;
-  const Matrix v_, h_, h_bar_, u_damped_;
-  Vector noise_;
+  const Matrix v_, h_, h_bar_, u_damped_, noise_;
   std::array<Track, max_bundle> tracks_;
   Sums sums_{};
 };

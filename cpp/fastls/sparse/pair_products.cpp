@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include "fastls/core/interrupt.hpp"
+#include "fastls/core/vectors.hpp"
+#include "fastls/sparse/banded_entries.hpp"
 
 namespace fastls {
 namespace {
@@ -44,27 +46,49 @@ void add_rows(const Compressed& x, const Vector& weights, View targets_by_column
   }
 }
 
+/// The same for a band of short rows, most of which have no entry in it.
+void add_band(const Compressed& x, const Vector& weights, View y, const BandedEntries& banded, Index first,
+              Index end, Index band, View lower) {
+  banded.for_each(first, end, band, [&](const BandedEntries::Entry& entry) {
+    const SparseColumn row = x.line(entry.line());
+    if (entry.line() % 256 == 0) check_interrupt();
+    Index k = 0;
+    for (Index other = 0; other < row.count; ++other) k += row.rows[other] < entry.position();
+    const double factor = (weights.empty() ? 1 : weights[entry.line()]) * entry.value;
+    double* column = lower.column(entry.position());
+    add_line(column, factor, {row.rows + k, row.values + k, row.count - k});
+    for (Index t = 0; t < y.cols; ++t) column[x.width + t] += factor * y(entry.line(), t);
+  });
+}
+
 }  // namespace
 
 void add_pair_products(const Compressed& x, const Vector& weights, View y, View products) {
   const Index p = x.width;
   if (p == 0) return;
   // An entry's sum does not depend on the bands, so those may follow the number of threads.
-  const LineRuns runs(x, 4 * products.rows * p);
-  const Index bands = ceil_div(thread_count(), runs.count());
+  const LineRuns segments(x);
+  const Index runs = LineRuns(x, 4 * products.rows * p).count(), each = segments.count() / runs,
+              bands = std::min(ceil_div(thread_count(), runs), BandedEntries::max_bands);
   const Indices bounds = balanced_bands(x, bands);
-  Array<Matrix> parts(runs.count() - 1);
-  for (Matrix& part : parts) part = Matrix::zeros(products.rows, p);
-  parallel_for(runs.count() * bands, 128.0 * x.entries(), [&](Index task) {
-    const Index run = task / bands, band = task % bands;
-    add_rows(x, weights, y, runs.start(run), runs.start(run + 1), bounds[band], bounds[band + 1],
-             run == 0 ? products : parts[run - 1]);
+  std::optional<BandedEntries> banded;
+  if (BandedEntries::bands_for(x, segments, runs) > 1 && x.entries() < bands * x.lines)
+    banded = BandedEntries::of(x, segments, bounds);
+  Array<Matrix> parts(runs - 1);
+  for (Matrix& part : parts) part = Matrix(products.rows, p);
+  parallel_for(runs * bands, 128.0 * x.entries(), [&](Index task) {
+    const Index run = task / bands, band = task % bands, low = bounds[band], high = bounds[band + 1];
+    const View lower = run == 0 ? products : parts[run - 1];
+    if (run > 0) lower.column_range(low, high - low).fill(0);
+    if (banded) return add_band(x, weights, y, *banded, run * each, (run + 1) * each, band, lower);
+    add_rows(x, weights, y, segments.start(run * each), segments.start((run + 1) * each), low, high, lower);
   });
-  for (const Matrix& part : parts) {
-    for (Index j = 0; j < p; ++j) {
-      for (Index i = j; i < part.rows; ++i) products(i, j) += part(i, j);
+  parallel_ranges(p, 8, 8.0 * length(parts) * p * products.rows, [&](Index first, Index count) {
+    for (const Matrix& part : parts) {
+      for (Index j = first; j < first + count; ++j)
+        add_multiple(&products(j, j), 1, &part(j, j), part.rows - j);
     }
-  }
+  });
 }
 
 }  // namespace fastls

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "fastls/sparse/ranges.hpp"
+
 namespace fastls {
 namespace {
 
@@ -26,7 +28,7 @@ Matrix ScaledDesign::times(View z, View targets) const {
 
 void ScaledDesign::unscale(View z) const {
   for (Index t = 0; t < z.cols; ++t) {
-    for (Index j = 0; j < z.rows; ++j) z(j, t) *= columns[j];
+    for_each_index(z.rows, 0.2, [&](Index j) { z(j, t) *= columns[j]; });
   }
 }
 
@@ -38,15 +40,15 @@ Misfit measure_misfit(const ScaledDesign& design, View w, View targets) {
     pass.w().assign(w.column_range(first, count));
     const PerVector squares = pass.run(for_all_vectors(-1));
     const Matrix gradient(w.rows, count);
-    pass.get_products(0, gradient);
+    pass.get_products(gradient);
     for (Index t = 0; t < count; ++t) {
-      double worst = 0;
-      for (Index j = 0; j < w.rows; ++j) {
+      const auto violation = [&](Index j) {
         const Index column = problem.feature_column(j);
         const double penalty = problem.penalty.empty() ? 0 : problem.penalty[column],
                      norm = problem.norm[column];
-        if (norm > 0) worst = std::max(worst, std::abs(gradient(j, t) + penalty * w(j, first + t)) / norm);
-      }
+        return norm > 0 ? std::abs(gradient(j, t) + penalty * w(j, first + t)) / norm : 0;
+      };
+      const double worst = fold_indices(w.rows, 2, 0.0, violation, larger_of);
       const double norm = problem.norm[problem.target_column(first + t)];
       misfit.squares.push_back(squares[t]);
       // NaN in a coefficient loses the comparisons above, but shows in the squares.

@@ -5,6 +5,7 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/solve/graded.hpp"
 #include "fastls/sparse/null_space.hpp"
+#include "fastls/sparse/ranges.hpp"
 #include "fastls/sparse/user_units.hpp"
 
 namespace fastls {
@@ -17,12 +18,8 @@ constexpr double even_ratio = 2;
 constexpr double decisive_penalty = 1e-5;
 
 Indices varying_features(const WorkingProblem& problem) {
-  Indices features;
-  features.reserve(problem.features());
-  for (Index j = 0; j < problem.features(); ++j) {
-    if (problem.norm[problem.feature_column(j)] > 0) features.push_back(j);
-  }
-  return features;
+  return indices_where(problem.features(),
+                       [&](Index j) { return problem.norm[problem.feature_column(j)] > 0; });
 }
 
 class ShortestSearch {
@@ -34,14 +31,17 @@ class ShortestSearch {
         features_(varying_features(problem)),
         whole_{problem, problem.weights, Vector(problem.features()), {}},
         targets_(problem.y) {
-    for (double& weight : whole_.rows) weight = std::sqrt(weight);
-    for (const Index j : features_) whole_.columns[j] = 1 / problem.norm[problem.feature_column(j)];
+    for_each_index(length(whole_.rows), 1, [&](Index i) { whole_.rows[i] = std::sqrt(whole_.rows[i]); });
+    for_each_index(problem.features(), 1, [&](Index j) {
+      whole_.columns[j] = reciprocal_or_0(problem.norm[problem.feature_column(j)]);
+    });
     if (whole_.rows.empty() && !problem.coordinates.intercept) return;
     targets_ = centred_ = Matrix(targets_.rows, targets_.cols);
     for (Index t = 0; t < targets_.cols; ++t) {
       const double mean = problem.mean[problem.target_column(t)];
-      for (Index i = 0; i < targets_.rows; ++i)
+      for_each_index(targets_.rows, 0.5, [&](Index i) {
         targets_(i, t) = (problem.y(i, t) - mean) * (whole_.rows.empty() ? 1 : whole_.rows[i]);
+      });
     }
   }
 
@@ -80,13 +80,12 @@ class ShortestSearch {
   LsmrResult scaled_ridge() {
     ScaledDesign damped = whole_;
     damped.damping.resize(problem_.features());
-    Index undecided = 0;
-    for (const Index j : features_) {
-      const Index column = problem_.feature_column(j);
+    const Index undecided = fold_indices(length(features_), 4, Index{0}, [&](Index i) {
+      const Index j = features_[i], column = problem_.feature_column(j);
       damped.columns[j] = 1 / problem_.sizes[column].centred;
       damped.damping[j] = std::sqrt(problem_.penalty[column]) * damped.columns[j];
-      undecided += square(damped.damping[j]) < decisive_penalty;
-    }
+      return square(damped.damping[j]) < decisive_penalty;
+    });
     LsmrLimits limits = limits_;
     limits.watch_noise = false;
     LsmrResult result = lsmr(damped, targets_, limits);
@@ -117,9 +116,9 @@ class ShortestSearch {
     const Matrix coefficients(coordinates.predictors, targets_.cols);
     coefficients.row_range(first, result.z.rows).assign(result.z);
     for (Index t = 0; t < targets_.cols && coordinates.intercept; ++t) {
-      coefficients(0, t) = problem_.sizes[problem_.target_column(t)].mean;
-      for (Index j = first; j < coefficients.rows; ++j)
-        coefficients(0, t) -= problem_.sizes[j].mean * coefficients(j, t);
+      const auto part = [&](Index j) { return problem_.sizes[first + j].mean * result.z(j, t); };
+      coefficients(0, t) =
+          problem_.sizes[problem_.target_column(t)].mean - fold_indices(result.z.rows, 1, 0.0, part);
     }
     Solution solution = to_solution(coordinates, problem_.unfactored, coefficients, misfit.squares);
     problem_.lower_lifted(solution.coef);
@@ -147,10 +146,13 @@ class ShortestSearch {
 }  // namespace
 
 bool has_even_columns(const WorkingProblem& problem) {
-  double smallest = infinity, largest = 0;
-  for (const Index j : varying_features(problem))
-    smallest = std::min(smallest, user_size(problem, j)), largest = std::max(largest, user_size(problem, j));
-  return largest <= even_ratio * smallest;
+  const auto extreme = [&](double start, auto merge) {
+    const auto size = [&](Index j) {
+      return problem.norm[problem.feature_column(j)] > 0 ? user_size(problem, j) : start;
+    };
+    return fold_indices(problem.features(), 1, start, size, merge);
+  };
+  return extreme(0, larger_of) <= even_ratio * extreme(infinity, smaller_of);
 }
 
 bool suits_user_units(const WorkingProblem& problem) {
@@ -158,10 +160,10 @@ bool suits_user_units(const WorkingProblem& problem) {
   if (problem.penalty.empty()) return true;
   // Scaling spreads the many singular values that come of the penalty alone, unless that outweighs most
   // columns.
-  Index strong = 0;
-  for (Index j = problem.feature_column(0); j < problem.coordinates.predictors; ++j)
-    strong += square(problem.norm[j]) > problem.penalty[j];
-  return strong > problem.rows() / 2;
+  const auto is_strong = [&](Index j) {
+    return square(problem.norm[problem.feature_column(j)]) > problem.penalty[problem.feature_column(j)];
+  };
+  return fold_indices(problem.features(), 0.5, Index{0}, is_strong) > problem.rows() / 2;
 }
 
 Solution solve_by_lsmr(const WorkingProblem& problem, const LsmrLimits& limits, double tol) {

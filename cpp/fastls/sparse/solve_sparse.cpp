@@ -6,6 +6,7 @@
 #include "fastls/solve/graded.hpp"
 #include "fastls/sparse/dual_lsmr.hpp"
 #include "fastls/sparse/normal_equations.hpp"
+#include "fastls/sparse/ranges.hpp"
 #include "fastls/sparse/shortest.hpp"
 #include "fastls/sparse/sparse_design.hpp"
 #include "fastls/sparse/survey.hpp"
@@ -83,16 +84,15 @@ double pairs_in_rows(const Compressed& x) {
 bool has_few_strong_columns(const SparseMatrix& x, double l2) {
   constexpr double outlier_ratio = 4;
   constexpr Index harmless_outliers = 16;
-  Array<Sums> sums = x.is_given_by_rows() ? survey(x.by_rows(), {}) : Array<Sums>(x.cols);
-  double row_squares = 0;
-  for (Index j = 0; j < x.cols; ++j) {
-    if (!x.is_given_by_rows())
-      sums[j].squares = squared_norm(x.by_columns().line(j).values, x.by_columns().line(j).count);
-    row_squares += sums[j].squares / x.rows;
-  }
+  const Compressed* columns = x.is_given_by_rows() ? nullptr : &x.by_columns();
+  Array<Sums> sums = columns ? Array<Sums>(x.cols) : survey(x.by_rows(), {});
+  const auto column_squares = [&](Index j) {
+    if (columns != nullptr) sums[j].squares = squared_norm(columns->line(j).values, columns->line(j).count);
+    return sums[j].squares;
+  };
+  const double row_squares = fold_indices(x.cols, columns ? 10 : 1, 0.0, column_squares) / double(x.rows);
   const auto above = [&](double limit) {
-    return std::count_if(sums.begin(), sums.end(),
-                         [limit](const Sums& column) { return column.squares > limit; });
+    return fold_indices(x.cols, 0.3, Index{0}, [&](Index j) { return sums[j].squares > limit; });
   };
   return above(l2) <= x.rows / 2 && above(outlier_ratio * (row_squares + l2)) > harmless_outliers;
 }

@@ -5,6 +5,7 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/reduce/load.hpp"
 #include "fastls/reduce/moments.hpp"
+#include "fastls/sparse/ranges.hpp"
 #include "fastls/sparse/survey.hpp"
 
 namespace fastls {
@@ -16,10 +17,8 @@ constexpr double faint_share = 1e-30;
 /// Whether squares that add up to 0 could be those of entries that are not 0.
 bool may_underflow(const Compressed& x, const Census& census) {
   constexpr double safe = 1e-100;
-  Index tiny = 0;
-  for (Index k = 0, end = x.entries(); k < end; ++k)
-    tiny += (x.values[k] != 0) & (std::abs(x.values[k]) < safe);
-  return tiny > 0 || census.weight_spread > 1 / safe;
+  const auto is_tiny = [&](Index k) { return (x.values[k] != 0) & (std::abs(x.values[k]) < safe); };
+  return fold_indices(x.entries(), 0.2, Index{0}, is_tiny) > 0 || census.weight_spread > 1 / safe;
 }
 
 /// About the largest weighted entry of each column, and 0 only for an empty one. Throws BadValue.
@@ -27,12 +26,13 @@ Vector magnitudes(const SparseMatrix& matrix, const Vector& weights, const Array
                   const Census& census) {
   const Compressed& x = matrix.by_rows();
   Vector sizes(x.width);
-  bool out_of_range = false, any_zero = false;
-  for (Index j = 0; j < x.width; ++j) {
+  enum { zero = 1, out_of_range = 2 };
+  const auto measure = [&](Index j) {
     sizes[j] = std::sqrt(sums[j].squares);
-    out_of_range |= !(sizes[j] < infinity), any_zero |= sizes[j] == 0;
-  }
-  if (!out_of_range && !(any_zero && may_underflow(x, census))) return sizes;
+    return (sizes[j] == 0) * zero | !(sizes[j] < infinity) * out_of_range;
+  };
+  const int found = fold_indices(x.width, 1, 0, measure, std::bit_or<>());
+  if (found == 0 || (found == zero && !may_underflow(x, census))) return sizes;
   matrix.check_finite();
   sizes.assign(x.width, 0);
   for (Index i = 0; i < x.lines; ++i) {
@@ -113,21 +113,15 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
 
   Indices present;
   if (census.present < given.lines) {
-    for (Index i = 0; i < given.lines; ++i) {
-      if (weights[i] > 0) present.push_back(i);
-    }
+    present = indices_where(given.lines, [&](Index i) { return weights[i] > 0; });
     weights.erase(std::remove(weights.begin(), weights.end(), 0.0), weights.end());
   }
   const Rows rows = present.empty() ? Rows{0, given.lines} : Rows{0, length(present), present.data()};
   // A few empty columns among too many for a Gram are not worth a copy.
   const Index empty = std::count(size.begin(), size.end(), 0.0);
   const bool keep_empty = given.width - empty > max_direct_order && empty < given.width / 4;
-  kept.reserve(given.width);
-  for (Index j = 0; j < given.width; ++j) {
-    if (size[j] == 0 && !keep_empty) continue;
-    sums[length(kept)] = sums[j];
-    kept.push_back(j);
-  }
+  kept = indices_where(given.width, [&](Index j) { return keep_empty || size[j] != 0; });
+  for (Index j = 0; j < length(kept) && length(kept) < given.width; ++j) sums[j] = sums[kept[j]];
 
   const Index p = length(kept), first = data.intercept, columns = first + p + data.y.cols;
   coordinates = {data.intercept,     first + p,       data.y.cols,    census.weight_scale,
@@ -138,26 +132,30 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
     sums = survey(x = rewrite(given, rows, kept, factors.data(), shift), weights);
   };
   const double penalty_root = std::sqrt(l2) * std::sqrt(census.weight_scale);
-  bool scaled = false, shifted = false;
-  for (Index j = 0; j < p; ++j) {
+  const auto is_faint = [&](double own_size) {
+    return own_size > 0 && own_size < faint_share * penalty_root;
+  };
+  if (l2 > 0 && std::any_of(size.begin(), size.end(), is_faint)) lifts_.resize(p);
+  const auto choose_scale = [&](Index j) {
     const double own_size = size[kept[j]];
     factors[j] = scale[j] = scale_for_size(std::max(own_size, penalty_root));
-    if (own_size > 0 && own_size < faint_share * penalty_root) {
-      lifts_.resize(p);
+    if (is_faint(own_size)) {
       lifts_[j] = std::min(std::ilogb(faint_share * penalty_root) - std::ilogb(own_size),
                            1022 - std::ilogb(scale[j]));
       factors[j] = std::ldexp(scale[j], lifts_[j]);
     }
-    scaled |= factors[j] != 1;
     coordinates.precision[first + j] = precision_of(matrix.dtype);
-  }
+    return factors[j] != 1;
+  };
+  const bool scaled = fold_indices(p, 2, false, choose_scale, std::logical_or<>());
   if (scaled) rewrite_and_survey();
-  for (Index j = 0; j < p && data.intercept; ++j) {
+  const auto choose_shift = [&](Index j) {
     const double explained = square(sums[j].sum) / total;
-    if (explained <= square(max_offset) * (sums[j].squares - explained)) continue;
+    if (explained <= square(max_offset) * (sums[j].squares - explained)) return false;
     shift[j] = typical_value(given, census, kept[j]) * factors[j];
-    shifted = true;
-  }
+    return true;
+  };
+  const bool shifted = data.intercept && fold_indices(p, 1, false, choose_shift, std::logical_or<>());
   if (shifted) {
     rewrite_and_survey();
   } else if (!scaled && (p < given.width || rows.count < given.lines)) {
@@ -165,9 +163,9 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   }
 
   Vector column_squares(columns, total), products(columns, total);
-  for (Index j = 0; j < p; ++j) {
+  for_each_index(p, 0.5, [&](Index j) {
     column_squares[first + j] = sums[j].squares, products[first + j] = sums[j].sum;
-  }
+  });
   for (Index t = 0; t < data.y.cols; ++t) {
     const Index j = p + t;
     scale[j] = scale_for_size(std::max(moments.deviation[t], std::abs(moments.mean[t])));
@@ -186,10 +184,12 @@ WorkingProblem::WorkingProblem(const SparseMatrix& matrix, const Dataset& data, 
   }
 
   mean.resize(columns), norm.resize(columns);
-  for (Index j = first; j < columns; ++j) {
-    if (data.intercept) mean[j] = products[j] / total;
-    norm[j] = std::sqrt(std::max(column_squares[j] - total * square(mean[j]), 0.0));
-  }
+  for_ranges(columns - first, 2, [&](Index from, Index to) {
+    for (Index j = first + from; j < first + to; ++j) {
+      if (data.intercept) mean[j] = products[j] / total;
+      norm[j] = std::sqrt(std::max(column_squares[j] - total * square(mean[j]), 0.0));
+    }
+  });
   penalty = RidgePenalty{l2}.diagonal(coordinates);
   add_multiple(column_squares.data(), 1, penalty.data(), length(penalty));
   sizes = column_sizes(coordinates, column_squares, products.data(), penalty);
@@ -208,7 +208,7 @@ void WorkingProblem::lower_lifted(View coefficients) const {
 Matrix WorkingProblem::restore_columns(View coefficients) const {
   Matrix all = Matrix::zeros(user_columns, coefficients.cols);
   for (Index t = 0; t < all.cols; ++t) {
-    for (Index j = 0; j < features(); ++j) all(kept[j], t) = coefficients(j, t);
+    for_each_index(features(), 0.5, [&](Index j) { all(kept[j], t) = coefficients(j, t); });
   }
   return all;
 }
