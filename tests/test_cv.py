@@ -304,3 +304,27 @@ def test_a_sparse_matrix_shares_out_only_the_rows_that_have_weight(rng):
     options = {"weights": np.arange(60) > 20, "folds": 3, "l1": [9, 1]}
     found = fastls.cv(pytest.importorskip("scipy.sparse").csr_array(X), y, **options)
     assert_allclose(found.mse, fastls.cv(X, y, **options).mse, rtol=1e-8)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("kind", ["plain", "fortran", "ones", "repeated", "timestamp", "weighted"])
+def test_wide_ridge_has_the_fits_and_errors_of_solve(rng, kind, intercept):
+    X, y = rng.standard_normal((11, 301)) + 2, rng.standard_normal((11, 2)) + 5
+    X[:, 7] = {"ones": 1, "timestamp": timestamps(rng, 11)}.get(kind, X[:, 7])
+    X[4] = X[1 if kind == "repeated" else 4]
+    options = {"intercept": intercept, "weights": np.arange(11) % 4 if kind == "weighted" else np.ones(11)}
+    found = fastls.cv(
+        np.asfortranarray(X) if kind == "fortran" else X, y, l2=[300, 2], folds="loo", **options
+    )
+    for fit, l2 in zip(found.path, found.path.l2, strict=True):
+        expected = fastls.solve(X, y, l2=l2, **options)
+        for field in "coef", "intercept", "rss", "r2":
+            assert_allclose(getattr(fit, field), getattr(expected, field), rtol=1e-7, atol=1e-12)
+    assert found.mse[1, 1] == pytest.approx(left_out_error(X, y[:, 1], 2, **options), rel=1e-8)
+
+
+def test_wide_ridge_names_a_bad_value(rng):
+    X = rng.standard_normal((11, 301))
+    X[5, 200] = np.nan
+    with pytest.raises(ValueError, match="row 5, column 200"):
+        fastls.cv(X, np.arange(11), l2=[1], folds="loo")

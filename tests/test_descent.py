@@ -183,3 +183,9 @@ def test_steps_past_the_optimum_stay_there_on_a_singular_design(rng, shape):
 def test_a_start_whose_loss_overflows_is_named(rng):
     with pytest.raises(ValueError, match="init"):
         fastls.solve(*sparse_problem(rng, 40, 4), method="gd", init=np.full(4, 1e200))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_momentum_does_not_let_the_step_of_mini_batches_die_out(rng, seed):
+    X, y = sparse_problem(rng, 30, 3)
+    assert fastls.solve(X, y, intercept=True, method=GD(batch_size=7, momentum=0.9, seed=seed)).converged

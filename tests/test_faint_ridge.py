@@ -29,6 +29,23 @@ def test_leave_one_out_is_exact_with_repeated_rows(rng, columns, unit, intercept
     assert_allclose(fastls.cv(X, y, folds="loo", l2=[0.125, 8.0], intercept=intercept).mse, expected, 1e-9)
 
 
+@pytest.mark.parametrize("points", [2, 9])
+def test_leave_one_out_is_exact_on_a_wide_design_with_two_timestamps(rng, points):
+    X, y = rng.standard_normal((8, 14)), rng.standard_normal(8)
+    X[:, 2], X[:, 9] = designs.timestamps(rng, 8, 1e9), designs.timestamps(rng, 8, 1e9)
+    found = fastls.cv(X, y, folds="loo", l2=np.geomspace(1, 100, points))
+    assert_allclose(found.mse[0], exact_leave_one_out(X, y, l2=1.0), 1e-9)
+
+
+@pytest.mark.parametrize("outlier", [1e8, 1e9, 1e10])
+def test_leave_one_out_is_exact_for_an_outlier_beside_seconds_and_milliseconds(rng, outlier):
+    X, y = 1e5 * rng.standard_normal((9, 8)), rng.standard_normal(9)
+    X[:, 3] = designs.timestamps(rng, 9)
+    X[:, 2], X[8, 6] = 1000 * X[:, 3], outlier
+    found = fastls.cv(X, y, folds="loo", l2=2.0 ** np.arange(-10, 10, 2))
+    assert_allclose(found.mse[0], exact_leave_one_out(X, y, l2=2.0**-10), 1e-7)
+
+
 def test_leave_one_out_is_exact_on_a_square_design_with_two_close_rows(rng):
     X, y = 1e7 * rng.standard_normal((7, 7)), rng.standard_normal(7)
     X[0] = X[3] + np.eye(7)[1]

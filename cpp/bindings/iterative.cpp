@@ -5,7 +5,7 @@
 #include "bindings/options.hpp"
 #include "bindings/runtime.hpp"
 #include "fastls/core/parallel.hpp"
-#include "fastls/iterative/validation.hpp"
+#include "fastls/iterative/row_space.hpp"
 #include "fastls/many/partition.hpp"
 
 namespace fastls::bindings {
@@ -59,33 +59,40 @@ PathRequest request_from(const py::dict& settings) {
 }
 
 /// With the axes (points, features, targets). If `listed`, there is a row for each fit that was made instead.
-py::array coefficients_of(PathResult& result, bool listed) {
-  const Index points = length(result.strengths), targets = length(result.targets), features = result.features;
-  Indices starts(points * targets);
-  Index made = 0;
-  for (Index i = 0; i < length(starts); ++i) {
-    starts[i] = listed ? made * features : i / targets * features * targets + i % targets;
-    made += !std::isnan(result.targets[i % targets].points[i / targets].optimality);
+py::array coefficients_of(PathResult& result, bool listed, const std::optional<RowSpace>& space) {
+  const Index points = length(result.strengths), targets = length(result.targets),
+              features = space ? space->features() : result.features, stride = listed ? 1 : targets;
+  Array<Point*> fits;
+  for (Index i = 0; i < points * targets; ++i) {
+    Point& point = result.targets[i % targets].points[i / targets];
+    if (!(listed && std::isnan(point.optimality))) fits.push_back(&point);
   }
+  const Index made = length(fits);
   // NumPy's zeros take no time, and no memory until they are written.
-  py::array coef = py::module_::import("numpy").attr("zeros")(
+  py::array coef = py::module_::import("numpy").attr(space ? "empty" : "zeros")(
       listed ? py::tuple(py::make_tuple(made, features))
              : py::tuple(py::make_tuple(points, features, targets)));
-  double* out = static_cast<double*>(coef.mutable_data());
-  const Index stride = listed ? 1 : targets;
-  parallel_for(points, 16.0 * made * features, [&](Index s) {
-    for (Index t = 0; t < targets; ++t) {
-      const Point point = std::move(result.targets[t].points[s]);
-      for (Index i = 0; i < length(point.coef.support) && !(listed && std::isnan(point.optimality)); ++i)
-        out[starts[s * targets + t] + point.coef.support[i] * stride] = point.coef.values[i];
+  Array<double*> places;
+  for (Index i = 0; i < made; ++i)
+    places.push_back(static_cast<double*>(coef.mutable_data()) + i / stride * features * stride + i % stride);
+  if (space) {
+    run_released(infinity, [&] { space->expand(fits, places, stride); });
+    return coef;
+  }
+  parallel_ranges(made, stride, 16.0 * made * features, [&](Index first, Index count) {
+    for (Index c = first; c < first + count; ++c) {
+      const Sparse found = std::move(fits[c]->coef);
+      for (Index i = 0; i < length(found.support); ++i)
+        places[c][found.support[i] * stride] = found.values[i];
     }
   });
   return coef;
 }
 
-py::dict fields_of(PathResult result, bool listed) {
+py::dict fields_of(PathResult result, bool listed, const std::optional<RowSpace>& space) {
   const Index points = length(result.strengths), targets = length(result.targets);
   py::dict fields;
+  fields["coef"] = coefficients_of(result, listed, space);
   const auto set = [&](const char* name, auto entry) {
     py::array_t<decltype(entry(result.targets[0], 0))> array({points, targets});
     auto* out = array.mutable_data();
@@ -120,11 +127,11 @@ py::dict fields_of(PathResult result, bool listed) {
   fields["l1"] = l1, fields["l2"] = l2, fields["methods"] = methods;
   if (const Point& worst = result.worst_in_folds; worst.status != Status::ok)
     fields["short_fold"] = py::make_tuple(worst.optimality, worst.n_iter);
-  fields["coef"] = coefficients_of(result, listed);
   return fields;
 }
 
-py::dict run(const py::dict& settings, const std::function<Groups(const PathRequest&)>& make_groups) {
+py::dict run(const py::dict& settings, const std::function<Groups(const PathRequest&)>& make_groups,
+             const std::optional<RowSpace>& space = {}) {
   const PathRequest request = request_from(settings);
   try {
     return fields_of(run_released(infinity,
@@ -135,7 +142,7 @@ py::dict run(const py::dict& settings, const std::function<Groups(const PathRequ
                                     }
                                     return validate(groups, request);
                                   }),
-                     request.fit_best_only);
+                     request.fit_best_only, space);
   } catch (const MethodFailed& failure) {
     return py::dict(py::arg("status") = int(failure.status), py::arg("stable_step") = failure.stable_step);
   }
@@ -144,7 +151,12 @@ py::dict run(const py::dict& settings, const std::function<Groups(const PathRequ
 py::dict dense_path(py::handle x, py::handle y, py::handle weights, bool intercept, bool drop_missing,
                     const py::dict& settings) {
   const DatasetArgument data(x, y, weights, intercept, drop_missing);
-  return run(settings, [&](const PathRequest& request) { return dense_groups(*data, request); });
+  std::optional<RowSpace> space;
+  const auto make_groups = [&](const PathRequest& request) {
+    space = RowSpace::of(*data, request);
+    return dense_groups(space ? space->reduced() : *data, request);
+  };
+  return run(settings, make_groups, space);
 }
 
 }  // namespace

@@ -12,11 +12,11 @@ namespace fastls {
 
 class Epochs {
  public:
-  /// Keeps references to the landscape and the options.
+  /// Keeps references to the landscape, the options and the data's arrays.
   Epochs(const Dataset& data, const Census& census, const Landscape& landscape,
          const DescentOptions& options);
 
-  Index batches() const { return ceil_div(rows_->rows, options_.batch_size); }
+  Index batches() const { return ceil_div(rows_, options_.batch_size); }
   /// The most that one row can add to the curvature of a batch.
   double row_curvature() const;
   /// Takes a step for each batch, and returns their sum. Each target has its own entry of `steps`.
@@ -26,30 +26,33 @@ class Epochs {
   Matrix run(View position, const double* steps, View downhill = {});
 
  private:
-  /// Some rows, as they are or transposed, and their residuals where the epoch started.
+  /// Some rows, as columns, and what their fits exceeded the targets by where the epoch started.
   struct Tile {
-    Matrix columns, turned, residuals;
+    Matrix turned, residuals;
     Index count = 0;
   };
 
   Tile empty_tile() const;
+  /// In the design's units, with the roots of their weights.
+  void gather(Rows rows, const double* roots, View turned) const;
   /// The residuals are 0 if `position` is empty.
   void load(Index first, View position, Tile& tile) const;
-  /// So few rows would leave most of a vector empty.
+  /// Matrix products would gain nothing on so few.
   bool by_rows() const { return options_.batch_size < 2 * line_doubles; }
-  void step_by_rows(const Tile& tile, const double* steps);
-  void step_by_columns(const Tile& tile, bool is_last, const double* steps);
+  void step_singly(const Tile& tile, Index target, double step);
+  void step_by_rows(const Tile& tile, Index target, double step);
+  void step_by_products(const Tile& tile, bool is_last, const double* steps);
   template <class Slopes>
   void take_step(Index target, double step, Index batch_rows, const Slopes& slopes_at);
 
   const Landscape& landscape_;
   const DescentOptions& options_;
+  const Design& design_;
+  const Dataset data_;
   Indices order_;
-  Dataset shuffled_;
-  Census census_;
-  std::unique_ptr<Design> rows_;
   std::mt19937_64 random_;
-  Index size_, tile_rows_;  // Vectors are padded to `size_`, so that no store is masked.
+  Index rows_, size_, tile_rows_;   // Vectors are padded to `size_`, so that no store is masked.
+  Vector scales_, shifts_, units_;  // Of X and y: a value counts as (value * scale - shift) * unit.
   Array<Tile> tiles_;
   Vector ridges_;
   Matrix moves_, velocity_, slopes_;

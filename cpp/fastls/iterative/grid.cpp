@@ -74,8 +74,11 @@ Span tall_span(const Objective& objective) {
 Span ridge_span(const Design& design, const Options& options) {
   if (design.targets == 0) return {};
   const Objective objective(design, options, 0);
-  if (has_cheap_spectrum(design))
-    return design.features > design.rows ? wide_span(objective) : tall_span(objective);
+  // The p x p form keeps more digits. It suits a design that only columns of zeros make wide.
+  const Index live =
+      design.features - std::count(design.norm.begin(), design.norm.end() - design.targets, 0.0);
+  const bool wide = design.features > design.rows && live + design.intercept > design.nobs;
+  if (has_cheap_spectrum(design)) return wide ? wide_span(objective) : tall_span(objective);
   // The trace bounds the largest value. The smallest is guessed from the smallest column.
   Span span{infinity, 0};
   for (Index j = 0; j < design.features; ++j) {

@@ -63,12 +63,19 @@ void Landscape::half_precondition_transposed(double* vector) const {
   for (Index j = 0; j < size(); ++j) vector[j] *= roots_[j];
 }
 
-void Landscape::half_precondition_rows(View rows) const {
-  for (Index j = 0; j < size(); ++j) multiply(rows.column(j), roots_[j], rows.rows);
-  if (axis_.empty()) return;
-  const Matrix along = Matrix::zeros(rows.rows, 1);
-  add_product(along, -shortening_, rows, {axis_.data(), 1, 0});
-  for (Index j = 0; j < size(); ++j) add_multiple(rows.column(j), axis_[j], along.data, rows.rows);
+void Landscape::half_precondition_columns(View columns) const {
+  const Matrix along = Matrix::zeros(columns.cols, 1), factors = Matrix::zeros(columns.rows, 3);
+  double *roots = factors.column(0), *axis = factors.column(1), *both = factors.column(2);
+  std::copy(roots_.begin(), roots_.end(), roots), std::copy(axis_.begin(), axis_.end(), axis);
+  for (Index j = 0; j < length(axis_); ++j) both[j] = shortening_ * axis[j] * roots[j];
+  if (!axis_.empty()) add_dots(along, columns, factors.column_range(2, 1));
+  for (Index i = 0; i < columns.cols; ++i) {
+    const Lanes share = Lanes::all(along.data[i]);
+    double* column = columns.column(i);
+    for (Index j = 0; j < columns.rows; j += Lanes::width)
+      subtract_product(share, Lanes::load(axis + j), Lanes::load(column + j) * Lanes::load(roots + j))
+          .store(column + j);
+  }
 }
 
 Matrix Landscape::start() const {

@@ -40,10 +40,6 @@ class RidgeSpectrum {
 
   // Below this, `solve` must find the coefficients. Above the other, it would hardly find better ones.
   static constexpr double least_curvature = 1e-8, sure_curvature = 1e-6;
-
- protected:
-  // A difference that is a smaller share of its terms has too few digits to divide by.
-  static constexpr double least_difference = 1e-9;
 };
 
 /// The smallest and the largest l2 that equal a squared singular value of the penalised columns, once

@@ -24,11 +24,14 @@ set(sources
   ridge_path.cpp
   ridge_spectrum.cpp
   row_design.cpp
+  row_space.cpp
   subproblem.cpp
   summary_design.cpp
   sweeps.cpp
+  tall_errors.cpp
   tall_spectrum.cpp
   validation.cpp
+  wide_kernel.cpp
   wide_spectrum.cpp
   working_set.cpp
 )

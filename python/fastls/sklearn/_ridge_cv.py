@@ -133,6 +133,12 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
         (values,) = indexable(data.x.values)
         if scoring and not _takes_weights(name):
             scoring.pop("sample_weight", None)
+        by_squares = _needs_only_squares(name, scoring, data)
+        # Listing the rows of KFold's runs would take a good part of the time.
+        if by_squares and data.weights is None and type(self.cv) is int and 2 <= self.cv <= rows // 2:
+            size, longer = divmod(rows, self.cv)
+            starts = [fold * size + min(fold, longer) for fold in range(self.cv + 1)]
+            return self._search_squares(values, data, alphas, self.cv, list(map(slice, starts, starts[1:])))
         positions = np.arange(rows)
         splits = [
             (positions[train], positions[test]) for train, test in check_cv(self.cv).split(X, y, **splitting)
@@ -140,13 +146,8 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
         splits = [split for split in splits if data.weights is None or data.weights[split[1]].any()]
         if not splits:
             raise ValueError("cv gave no test rows that have weight. A generator can be used only once.")
-        if _needs_only_squares(name, scoring, data) and min(len(test) for _, test in splits) > 1:
-            found = search_ridge(values, data.y, alphas, splits, **self._options(data))
-            by_fold = [
-                score_squares(name, mse, data.y[test], _of_rows(data.weights, test, rows)).mean(axis=1)
-                for (_, test), mse in zip(splits, found["details"].swapaxes(0, 1), strict=True)
-            ]
-            return np.mean(by_fold, axis=0)[:, None], found
+        if by_squares and min(len(test) for _, test in splits) > 1:
+            return self._search_squares(values, data, alphas, splits, [test for _, test in splits])
 
         scores = []
         for train, test in splits:
@@ -166,6 +167,16 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
                 models = (self._as_ridge(*each, data) for each in zip(fits, alphas, strict=True))
                 scores.append([scorer(model, *tested, **held_out) for model in models])
         return np.mean(scores, axis=0)[:, None], {}
+
+    def _search_squares(
+        self, values: Any, data: Training, alphas: Floats, folds: Any, tests: list[Any]
+    ) -> Search:
+        found, name = search_ridge(values, data.y, alphas, folds, **self._options(data)), self.scoring or "r2"
+        by_fold = [
+            score_squares(name, mse, data.y[test], _of_rows(data.weights, test, len(data.y))).mean(axis=1)
+            for test, mse in zip(tests, found["details"].swapaxes(0, 1), strict=True)
+        ]
+        return np.mean(by_fold, axis=0)[:, None], found
 
     def _as_ridge(self, fit: Fit, alpha: float, data: Training) -> Ridge:
         model = Ridge(alpha, fit_intercept=self.fit_intercept)
