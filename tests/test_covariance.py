@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import fastls
+from covariances import assert_close, infer, peer
 from fastls import HAC, Cluster
 from fresh_python import launch
 
@@ -98,3 +99,15 @@ def test_what_the_first_release_stored_still_opens():
         np.testing.assert_allclose(getattr(stored, name), getattr(fresh, name))
     np.testing.assert_allclose(stored.predict_interval(X), fresh.predict_interval(X))
     assert "0.34641" in stored.summary()
+
+
+def test_threads_that_share_the_sums_of_many_clusters_give_the_same_bits(rng):
+    X, y, labels = (
+        rng.standard_normal((50_000, 3)),
+        rng.standard_normal(50_000),
+        rng.integers(10**5, size=50_000),
+    )
+    found = infer("cluster", X, y, labels).stderr
+    with fastls.threads(1):
+        assert (infer("cluster", X, y, labels).stderr == found).all()
+    assert_close(found, peer("cluster", X, y, labels).bse)

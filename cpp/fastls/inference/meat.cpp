@@ -1,6 +1,7 @@
 #include "fastls/inference/meat.hpp"
 
 #include <atomic>
+#include <numeric>
 
 #include "fastls/core/interrupt.hpp"
 #include "fastls/core/products.hpp"
@@ -38,22 +39,24 @@ void transpose_tile(View target, View source) {
   load_block(Table::of(source).transposed(), {0, source.cols}, target);
 }
 
-/// Adds each row's scores to the sums of its cluster.
-class ScoreAdder {
+/// Hands out the scores row by row, each with room for whole vectors.
+class ScoreRows {
  public:
-  explicit ScoreAdder(const Scores& scores)
+  explicit ScoreRows(const Scores& scores)
       : scores_(scores),
         workspace_(scores.workspace()),
         tile_(workspace_.tile.rows, scores.columns()),
         rows_(scores.columns(), tile_.rows) {}
 
-  /// Of at most a stripe's rows. `sums_of(row)` is called on each in turn, and gives a Matrix's column.
-  template <class SumsOf>
-  void add(Index first, Index count, const SumsOf& sums_of) {
-    scores_.write(first, tile_.row_range(0, count), workspace_);
-    transpose_tile(rows_, tile_.row_range(0, count));
-    for (Index i = 0; i < count; ++i)
-      add_multiple(sums_of(first + i), 1, rows_.column(i), round_up(rows_.rows, Lanes::width));
+  /// Calls `take(row, scores)` on each in turn.
+  template <class Take>
+  void for_each(Index first, Index end, const Take& take) {
+    for (; first < end; first += tile_.rows) {
+      const View tile = tile_.row_range(0, std::min(tile_.rows, end - first));
+      scores_.write(first, tile, workspace_);
+      transpose_tile(rows_, tile);
+      for (Index i = 0; i < tile.rows; ++i) take(first + i, rows_.column(i));
+    }
   }
 
  private:
@@ -61,6 +64,11 @@ class ScoreAdder {
   Scores::Workspace workspace_;
   const Matrix tile_, rows_;
 };
+
+FASTLS_INLINE void add_row(double* sums, const double* scores, Index columns) {
+  for (Index j = 0; j < columns; j += Lanes::width)
+    (Lanes::load(sums + j) + Lanes::load(scores + j)).store(sums + j);
+}
 
 /// `sums` has a column for each cluster, and `tile` room for a row each.
 void add_sums(Meat& meat, View sums, View tile) {
@@ -77,43 +85,86 @@ Meat meat_of_runs(const Scores& scores, const Clusters& clusters, bool as_triang
     return row == 0 || row == rows || clusters.codes[row] != clusters.codes[row - 1];
   };
   return reduce_meat(chunks, columns, [&](Index chunk) {
-    Index first = rows * chunk / chunks.count(), end = rows * (chunk + 1) / chunks.count(), used = 0;
+    Index first = chunks.start(chunk), end = chunks.start(chunk + 1), used = 0;
     while (first < end && !starts_run(first)) ++first;
     while (first < end && !starts_run(end)) ++end;
     Meat meat(columns, as_triangle);
-    ScoreAdder adder(scores);
     const Matrix sums = Matrix::zeros(columns, std::min(step, clusters.count)), tile(sums.cols, columns);
-    for (; first < end; first += step) {
-      adder.add(first, std::min(step, end - first), [&](Index row) {
-        if (starts_run(row) && used++ == sums.cols) add_sums(meat, sums, tile), sums.fill(0), used = 1;
-        return sums.column(used - 1);
-      });
-    }
+    ScoreRows(scores).for_each(first, end, [&](Index row, const double* values) {
+      if (starts_run(row) && used++ == sums.cols) add_sums(meat, sums, tile), sums.fill(0), used = 1;
+      add_row(sums.column(used - 1), values, columns);
+    });
     if (used > 0) add_sums(meat, sums.column_range(0, used), tile);
     return meat;
   });
 }
 
-/// A column for each cluster.
-Matrix cluster_sums(const Scores& scores, const Clusters& clusters) {
-  const Index columns = scores.columns();
-  const Chunks chunks = plan(scores.packer().rows(), columns, Scores::stripe_rows, clusters.count);
-  const auto summarise = [&](Index chunk) {
-    Matrix sums = Matrix::zeros(columns, clusters.count);
-    ScoreAdder adder(scores);
-    chunks.for_each_stripe(scores.packer(), chunk, [&](const Stripe& stripe) {
-      adder.add(stripe.first, stripe.count, [&](Index row) {
-        const Index later = std::min(row + 32, scores.packer().rows() - 1);
-        prefetch(reinterpret_cast<const char*>(sums.column(clusters.codes[later])));
-        return sums.column(clusters.codes[row]);
-      });
+/// Adds the scores of the rows [first, end) to their clusters' columns of `sums`.
+void add_to_clusters(View sums, const Scores& scores, const std::int64_t* codes, Index first, Index end) {
+  ScoreRows(scores).for_each(first, end, [=](Index row, const double* values) {
+    prefetch(reinterpret_cast<const char*>(sums.column(codes[std::min(row + 32, end - 1)])));
+    add_row(sums.column(codes[row]), values, sums.rows);
+  });
+}
+
+/// The same to the bit, for threads that share one table. They take turns at sorting some rows' scores into
+/// ranges of clusters, and at adding up a range each.
+void share_adding(View sums, const Scores& scores, const std::int64_t* codes, Index first, Index end) {
+  constexpr Index tasks = 32, ranges = 64;
+  const Index step = Scores::stripe_rows * std::clamp<Index>(32 / sums.stride, 1, 4);
+  int shift = 0;
+  while ((sums.cols - 1) >> shift >= ranges) ++shift;
+  const Matrix waiting(tasks * step * sums.stride, 1);
+  Array<double*> targets(tasks * step);
+  Array<std::array<Index, ranges + 1>> ends(tasks);
+  for (; first < end; first += tasks * step) {
+    const Index count = std::min(tasks * step, end - first);
+    parallel_ranges(count, step, infinity, [&, shift, sums, codes](Index offset, Index size) {
+      std::array<Index, ranges + 1> next{offset};
+      for (Index i = 0; i < size; ++i) ++next[1 + (codes[first + offset + i] >> shift)];
+      std::partial_sum(next.begin(), next.end(), next.begin());
+      ends[offset / step] = next;
+      ScoreRows(scores).for_each(
+          first + offset, first + offset + size,
+          [&, out = waiting.data, to = targets.data()](Index row, const double* values) {
+            const Index place = next[codes[row] >> shift]++;
+            to[place] = sums.column(codes[row]);
+            for (Index j = 0; j < sums.rows; j += Lanes::width)
+              Lanes::load(values + j).store(out + place * sums.stride + j);
+          });
     });
+    parallel_for(ranges, infinity, [&, sums, from = waiting.data, to = targets.data()](Index range) {
+      for (Index task = 0; task * step < count; ++task) {
+        for (Index i = ends[task][range], last = ends[task][range + 1]; i < last; ++i)
+          add_row(to[i], from + i * sums.stride, sums.rows);
+      }
+    });
+  }
+}
+
+/// A column for each cluster, in `storage`.
+View cluster_sums(const Scores& scores, const Clusters& clusters, Matrix& storage) {
+  const Index rows = scores.packer().rows(), columns = scores.columns(),
+              stride = round_up(columns, Lanes::width);
+  const auto view = [&](const Matrix& values) { return View{values.data, columns, clusters.count, stride}; };
+  const auto in_ranges = [&](const auto& body) {
+    parallel_ranges(stride * clusters.count, 8192, 8.0 * stride * clusters.count, body);
+  };
+  const Chunks chunks = plan(rows, columns, Scores::stripe_rows, clusters.count);
+  // Sharing takes a third more work, so it is for cores that would otherwise be idle.
+  const bool shares = thread_count() >= 2 * chunks.count() && rows * columns >= chunks.count() << 17;
+  const auto summarise = [&](Index chunk) {
+    Matrix sums(stride * clusters.count, 1);
+    in_ranges([&](Index first, Index count) { std::fill_n(sums.data + first, count, 0.0); });
+    (shares ? share_adding : add_to_clusters)(view(sums), scores, clusters.codes, chunks.start(chunk),
+                                              chunks.start(chunk + 1));
     return sums;
   };
-  const auto merge = [](Matrix& into, const Matrix& from) {
-    add_multiple(into.data, 1, from.data, into.stride * into.cols);
+  const auto merge = [&](Matrix& into, const Matrix& from) {
+    in_ranges(
+        [&](Index first, Index count) { add_multiple(into.data + first, 1, from.data + first, count); });
   };
-  return chunks.reduce(summarise, merge, 16.0 * columns * clusters.count);
+  return view(storage = chunks.reduce(summarise, merge, 16.0 * columns * clusters.count));
 }
 
 /// Whether the clusters are small, and each one's rows are adjacent.
@@ -146,9 +197,9 @@ Meat meat_of_rows(const Scores& scores, bool as_triangle) {
     Meat meat(columns, as_triangle);
     const Matrix storage(chunks.stripe_rows(), columns);
     Scores::Workspace workspace = scores.workspace();
-    chunks.for_each_stripe(scores.packer(), chunk, [&](const Stripe& stripe) {
-      const View tile = storage.row_range(0, stripe.count);
-      scores.write(stripe.first, tile, workspace);
+    chunks.for_each_range(chunk, [&](Index first, Index count) {
+      const View tile = storage.row_range(0, count);
+      scores.write(first, tile, workspace);
       meat.add(tile);
     });
     meat.pinned = std::move(workspace.pinned);
@@ -165,13 +216,13 @@ Meat meat_of_windows(const Scores& scores, Index lags, bool as_triangle) {
     Meat meat(columns, as_triangle);
     const Matrix storage(chunks.stripe_rows() + lags, columns), padded(storage.rows + lags, 1);
     Scores::Workspace workspace = scores.workspace();
-    chunks.for_each_stripe(scores.packer(), chunk, [&](const Stripe& stripe) {
-      const Index earlier = std::min(lags, stripe.first), scored = earlier + stripe.count;
-      const Index windows = stripe.count + (stripe.first + stripe.count == rows ? lags : 0);
-      scores.write(stripe.first - earlier, storage.row_range(0, scored), workspace);
+    chunks.for_each_range(chunk, [&](Index start, Index count) {
+      const Index earlier = std::min(lags, start), scored = earlier + count;
+      const Index windows = count + (start + count == rows ? lags : 0);
+      scores.write(start - earlier, storage.row_range(0, scored), workspace);
       for (Index j = 0; j < columns; ++j) {
         double* end = std::copy_n(storage.column(j), scored, std::fill_n(padded.data, lags - earlier, 0.0));
-        std::fill_n(end, windows - stripe.count, 0.0);
+        std::fill_n(end, windows - count, 0.0);
         moving_sums(storage.column(j), padded.data, windows, lags + 1);
       }
       for (Index first = 0; first < windows; first += Scores::stripe_rows)
@@ -183,17 +234,17 @@ Meat meat_of_windows(const Scores& scores, Index lags, bool as_triangle) {
 
 Meat meat_of_clusters(const Scores& scores, const Clusters& clusters, bool as_triangle) {
   if (are_runs(clusters, scores.packer().rows())) return meat_of_runs(scores, clusters, as_triangle);
-  const Matrix sums = cluster_sums(scores, clusters);
+  Matrix storage;
+  const View sums = cluster_sums(scores, clusters, storage);
   const Index columns = sums.rows, step = Scores::stripe_rows;
   const Chunks chunks = plan(sums.cols, columns, step, columns);
   return reduce_meat(chunks, columns, [&](Index chunk) {
     Meat meat(columns, as_triangle);
-    const Matrix tile(std::min(step, sums.cols), columns);
-    const Index end = sums.cols * (chunk + 1) / chunks.count();
-    for (Index first = sums.cols * chunk / chunks.count(); first < end; first += step) {
+    const Matrix tile(chunks.stripe_rows(), columns);
+    chunks.for_each_range(chunk, [&](Index first, Index count) {
       check_interrupt();
-      add_sums(meat, sums.column_range(first, std::min(step, end - first)), tile);
-    }
+      add_sums(meat, sums.column_range(first, count), tile);
+    });
     return meat;
   });
 }
