@@ -49,10 +49,11 @@ void History::summarise_segments() {
         const LaneBuffer storage(size + max_reflected_rows * tile.columns);
         const LaneSummary summary{storage.data(), features, tile.columns};
         summary.clear();
-        const bool is_even = plan_.decay == 1 && plan_.is_even();
-        if (is_even) summary.add_even(tile.row(0), tile.weights.data(), tile.rows, &storage[size]);
-        for (Index i = 0; i < tile.rows && !is_even; ++i) {
-          if (plan_.decay < 1) summary.decay(Lanes::all(plan_.decay));
+        if (plan_.decay == 1)
+          summary.extend(summary, tile.row(0), tile.weights.data(), tile.rows, plan_.is_even(),
+                         &storage[size]);
+        for (Index i = 0; i < tile.rows && plan_.decay < 1; ++i) {
+          summary.decay(Lanes::all(plan_.decay));
           summary.add(tile.row(i), tile.weights[i], &storage[size]);
         }
         scatter(prefixes_, places, summary);
@@ -66,7 +67,7 @@ void History::scan(View out, const Indices& counts, Index together, Index gap, b
   const double flops = 8.0 * runs.count() * together * size * (features + 16);
   parallel_for(ceil_div(runs.count(), lane_count), flops, [&](Index batch) {
     const auto chosen = runs.batch<lane_count>(batch);
-    const LaneBuffer storage(2 * size + columns);
+    const LaneBuffer storage(2 * size + max_reflected_rows * columns);
     const LaneSummary sum{storage.data(), features, columns}, next{&storage[size], features, columns};
     sum.clear();
     for (Index i = 0;
@@ -80,7 +81,7 @@ void History::scan(View out, const Indices& counts, Index together, Index gap, b
       }
       gather(prefixes_, places, next);
       if (plan_.decay < 1) sum.decay(Lanes::all(decay_over(gap)));
-      sum.merge(next, &storage[2 * size]);
+      sum.merge(next, plan_.is_even(), &storage[2 * size]);
       scatter(out, places, sum);
     }
   });
@@ -103,15 +104,18 @@ void History::recall(const Segment* segments, const LaneSummary& out, const Lane
   // The older takes in the newer: a faded column needs its pivot in place, or its products underflow.
   gather(expands ? prefixes_ : suffixes_, rests, out), gather(prefixes_, lasts, spare);
   if (plan_.decay < 1) out.decay(Lanes::load(decays));
-  out.merge(spare, scratch);
+  out.merge(spare, plan_.is_even(), scratch);
 }
 
 void History::gather(View stored, const Index* places, const LaneSummary& out) const {
-  out.clear();
-  for (int lane = 0; lane < lane_count; ++lane) {
-    for (Index i = 0; i < stored.rows && places[lane] >= 0; ++i)
-      scalars(out.data + i)[lane] = stored(i, places[lane]);
-  }
+  if (stored.rows == 0) return out.clear();
+  for_each_vector(stored.rows, [&](Index i, auto load, auto) {
+    Lanes square[lane_count];
+    for (int lane = 0; lane < lane_count; ++lane)
+      square[lane] = places[lane] >= 0 ? load(&stored(i, places[lane])) : Lanes::zero();
+    transpose(square);
+    std::copy_n(square, std::min<Index>(lane_count, stored.rows - i), out.data + i);
+  });
 }
 
 void History::scatter(View stored, const Index* places, const LaneSummary& summary) const {

@@ -18,11 +18,12 @@ struct LaneTriangle : LaneFactor {
   /// Indexed by column.
   Lanes* leftovers() const { return row(features); }
 
-  /// Takes a row that is 0 before `first`, and destroys it. A weight of 0 changes nothing.
-  void absorb(Lanes* values, Lanes weight, Index first = 0) const;
-  /// Takes several rows and destroys them. Reflections are quicker than rotations, but lose digits of light
-  /// rows.
-  void reflect(Lanes* rows, const Lanes* weights, Index count) const;
+  /// Takes a row that is 0 before `first`, and destroys it. A weight of 0 changes nothing. If `base` is set,
+  /// the triangle starts as a copy of those entries, which saves a pass over them.
+  void absorb(Lanes* values, Lanes weight, Index first = 0, const Lanes* base = nullptr) const;
+  /// The same for several rows. Reflections are quicker than rotations, but lose digits of light rows.
+  void reflect(Lanes* rows, const Lanes* weights, Index count, Index first = 0,
+               const Lanes* base = nullptr) const;
 };
 
 /// A view of `size` vectors. It is empty where they are all 0.
@@ -44,13 +45,14 @@ struct LaneSummary {
   LaneTriangle triangle() const { return {{magnitudes() + columns, features, columns}}; }
 
   void clear() const { std::fill_n(data, size(), Lanes::zero()); }
-  void assign(const LaneSummary& other) const { std::copy_n(other.data, size(), data); }
 
   /// An absent row must be all zeros. `scratch` has room for a row.
   void add(const Lanes* row, Lanes weight, Lanes* scratch) const;
-  /// Adds rows whose weights differ little. `scratch` has room for `max_reflected_rows`.
-  void add_even(const Lanes* rows, const Lanes* weights, Index count, Lanes* scratch) const;
-  void merge(const LaneSummary& other, Lanes* scratch) const;
+  /// Becomes `base`, which may be itself, with more rows. If their weights are `even`, they differ little.
+  /// `scratch` has room for `max_reflected_rows`.
+  void extend(const LaneSummary& base, const Lanes* rows, const Lanes* weights, Index count, bool even,
+              Lanes* scratch) const;
+  void merge(const LaneSummary& other, bool even, Lanes* scratch) const;
   /// Multiplies the weights of all the rows.
   void decay(Lanes factor) const;
 };

@@ -48,11 +48,13 @@ class SegmentSolver {
   LaneSummary summary(Index number) const {
     return {&summaries_[number * size_], tile_.features, tile_.columns};
   }
+  void extend(const LaneSummary& into, const LaneSummary& base, const LaneTile& tile, Index first,
+              Index end) const {
+    into.extend(base, tile.row(first), &tile.weights[first], std::min(end, tile.rows) - first,
+                plan_.is_even(), scratch_.data());
+  }
   void add_rows(const LaneSummary& into, const LaneTile& tile, Index first, Index end) const {
-    end = std::min(end, tile.rows);
-    if (plan_.is_even())
-      return into.add_even(tile.row(first), &tile.weights[first], end - first, scratch_.data());
-    for (Index i = first; i < end; ++i) into.add(tile.row(i), tile.weights[i], scratch_.data());
+    extend(into, into, tile, first, end);
   }
 
   /// Sets `core` to the rows before the segment that all its windows hold, and loads those before them.
@@ -86,8 +88,7 @@ class SegmentSolver {
     const LaneSummary core = summary(depth);
     for (Index middle; end - first > 1; first = middle) {
       middle = (first + end) / 2;
-      summary(depth + 1).assign(core);
-      add_rows(summary(depth + 1), earlier_, middle - 1, end - 1);
+      extend(summary(depth + 1), core, earlier_, middle - 1, end - 1);
       halve(depth + 1, first, middle);
       add_rows(core, tile_, first + 1, middle + 1);
     }

@@ -30,8 +30,10 @@ Index step_for(Index window, Index rows, Index features) {
   // A window's time grows with the logarithm of a segment's length.
   constexpr Index longest = 256, shortest = 32;
   // Few rows are cut finer, to fill the lanes of several threads. But summaries of whole segments may be
-  // stored, and those should stay below the results' size.
-  const Index most = std::max({std::min(rows / (16 * lane_count), longest), features, shortest});
+  // stored, and those should stay below the results' size, or this many values.
+  constexpr Index modest = 1 << 20;
+  const Index most = std::max({std::min(rows / (16 * lane_count), longest),
+                               std::min(features, rows * features * features / modest), shortest});
   return window == 0 ? most : window / ceil_div(window, most);
 }
 
@@ -62,7 +64,7 @@ RollingPlan::RollingPlan(const Members& members, const Window& request, Index fi
   weight_spread = census.weight_spread;
 }
 
-bool RollingPlan::is_even() const { return weight_spread <= even_weight_spread; }
+bool RollingPlan::is_even() const { return decay == 1 && weight_spread <= even_weight_spread; }
 
 Index RollingPlan::summary_size() const { return LaneSummary::size(data.x.cols, data.x.cols + data.y.cols); }
 

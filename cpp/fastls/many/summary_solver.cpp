@@ -92,9 +92,9 @@ Lanes SummarySolver::squares_of(const LaneSummary& summary, Index column) const 
 
 LaneTriangle SummarySolver::plain_triangle(const LaneSummary& summary) const {
   if (intercept_) return summary.triangle();
-  const LaneTriangle uncentred = copy_of(summary.triangle(), uncentred_);
+  const LaneTriangle uncentred{{uncentred_.data(), features_, columns_}};
   std::copy_n(summary.means(), columns_, scratch_.data());
-  uncentred.absorb(scratch_.data(), summary.total_weight());
+  uncentred.absorb(scratch_.data(), summary.total_weight(), 0, summary.triangle().entries);
   return uncentred;
 }
 
