@@ -28,7 +28,7 @@ def view_column(library: str, column: Any) -> Numbers | Parts | None:
     """None unless it has NumPy's numbers and no nulls. narwhals would take longer than a small fit."""
     if library == "pandas":
         if is_plain(dtype := column.dtype):
-            return as_numbers("A column", column.values)
+            return as_numbers("A column", column.to_numpy())
         if getattr(dtype, "storage", None) == "pyarrow":
             return view_column("pyarrow", column.array.__arrow_array__())
         if is_plain(getattr(dtype, "numpy_dtype", None)) and not (nullable := column.array).isna().any():

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,28 +26,44 @@ _NUMBER = re.compile(r"[-+.\deE ]*\d[. ]*")
 _MAX_COPIED_ROWS, _MAX_COPIED = 8192, 2**20
 
 
-def library_of(value: object) -> str | None:
-    """The frame library that a value's class, or one that it derives from, belongs to."""
-    kind: type = type(value)
-    return _library_of_class(kind)
+class Container(NamedTuple):
+    """What a class is. Asking that of each value would take as long as a small fit."""
+
+    library: str | None
+    is_frame: bool
+    is_indexed: bool
+    is_unwrapped: bool
 
 
 @lru_cache(maxsize=256)
-def _library_of_class(kind: type) -> str | None:
+def container(kind: type) -> Container:
     homes = (base.__module__.partition(".")[0] for base in kind.__mro__)
-    return next((home for home in homes if home in _LIBRARIES), None)
+    library = next((home for home in homes if home in _LIBRARIES), None)
+    is_indexed = library == "pandas" and hasattr(kind, "iloc")
+    is_chunked = library == "pyarrow" and kind.__name__ in ("Table", "ChunkedArray")
+    is_eager = library == "polars" and hasattr(kind, "__len__")
+    return Container(library, hasattr(kind, "columns"), is_indexed, is_indexed or is_chunked or is_eager)
+
+
+def library_of(value: object) -> str | None:
+    """The frame library that a value's class, or one that it derives from, belongs to."""
+    kind: type = type(value)
+    return container(kind).library
 
 
 def unwrap(name: str, value: Any) -> Any:
     """Return a pandas or polars frame or series, or Arrow's equivalent, for anything of those libraries."""
-    library, kind = library_of(value), type(value)
+    kind: type = type(value)
+    library, _, _, is_unwrapped = container(kind)
+    if is_unwrapped:
+        return value
     if library == "narwhals":
         return unwrap(name, value.to_native())
     if library == "pandas":
-        if hasattr(kind, "levels"):
-            return value.to_frame()
-        return value if hasattr(kind, "iloc") else require(library, name).Series(value, copy=False)
-    if library == "pyarrow" and kind.__name__.endswith("Array") and kind.__name__ != "ChunkedArray":
+        return (
+            value.to_frame() if hasattr(kind, "levels") else require(library, name).Series(value, copy=False)
+        )
+    if library == "pyarrow" and kind.__name__.endswith("Array"):
         return require(library, name).chunked_array([value])
     if library == "pyarrow" and kind.__name__ == "RecordBatch":
         return require(library, name).table(value)
@@ -63,10 +80,9 @@ def is_frame(value: Any) -> bool:
 
 def index_of(value: Any) -> Any:
     """The pandas index of a frame or series, or None."""
-    library = library_of(value)
-    if library == "narwhals":
-        return index_of(value.to_native())
-    return value.index if library == "pandas" and hasattr(type(value), "iloc") else None
+    kind: type = type(value)
+    library, _, is_indexed, _ = container(kind)
+    return value.index if is_indexed else index_of(value.to_native()) if library == "narwhals" else None
 
 
 def check_same_index(first_name: str, first: Any, name: str, index: Any) -> None:
@@ -96,7 +112,7 @@ def read_frame(name: str, frame: Any, wanted: Names | None) -> tuple[Table, tupl
     """Return the columns, which are those `wanted` if that is given, their shape and their names."""
     library, rows = str(library_of(frame)), len(frame)
     if library == "pandas":
-        names = tuple(frame.columns.tolist())
+        names = _pandas_names(frame.columns)
     else:
         names = tuple(frame.columns if library == "polars" else frame.schema.names)
     places: Sequence[int] = range(len(names))
@@ -111,13 +127,13 @@ def read_frame(name: str, frame: Any, wanted: Names | None) -> tuple[Table, tupl
         series = [column for _, column in frame.items()]
     else:
         series = frame.get_columns() if library == "polars" else frame.columns
+    if wanted is not None:
+        series = [series[place] for place in places]
     columns, text = [], []
-    for label, place in zip(names, places, strict=True):
-        column = view_column(library, series[place])
-        if column is None:
-            column = convert_column(f"{name}'s column {label!r}", series[place])
-        if column is None:
-            text.append((label, series[place]))
+    for label, source in zip(names, series, strict=True):
+        column = view_column(library, source)
+        if column is None and (column := convert_column(f"{name}'s column {label!r}", source)) is None:
+            text.append((label, source))
         else:
             columns.append(column)
     if text:
@@ -161,13 +177,26 @@ def in_column_order(name: str, value: Any, names: Names | None) -> Any:
     return value.iloc[match(name, labels, names)]
 
 
+def _pandas_names(labels: Any) -> Names:
+    """Arrow lists its text five times as fast as pandas does."""
+    if getattr(labels.dtype, "storage", None) == "pyarrow" and labels.dtype.type is str:
+        text = labels.array.__arrow_array__()
+        if not text.null_count:
+            return tuple(text.to_pylist())
+    return tuple(labels.tolist())
+
+
 def _as_one_array(frame: Any, rows: int, columns: int) -> Numbers | None:
     """Of a pandas frame of plain numbers, if it holds them in one array or is small."""
-    dtypes = set(frame.dtypes.values)
+    dtypes = set(frame.dtypes.to_numpy())
     if not all(map(is_plain, dtypes)):
         return None
     if rows > _MAX_COPIED_ROWS or rows * columns > _MAX_COPIED:
-        if len(dtypes) > 1:
+        # Taking a row of many separate columns is slow, and the first two mostly tell.
+        if (
+            len(dtypes) > 1
+            or len({id(column.values.base) for _, column in list(islice(frame.items(), 2))}) > 1
+        ):
             return None
         head = frame.iloc[:1]
         return frame.to_numpy() if np.may_share_memory(head.to_numpy(), head.to_numpy()) else None

@@ -11,9 +11,8 @@ from ._arrays import Numbers, Table, as_numbers, as_one_array
 from ._columns import narwhals
 from ._frames import (
     check_same_index,
+    container,
     index_of,
-    is_frame,
-    library_of,
     read_frame,
     read_series,
     read_table,
@@ -33,9 +32,11 @@ class Operand:
 
 def as_operand(name: str, value: Any, names: Names | None = None) -> Operand:
     """Convert X or y. With `names`, a frame gives those columns, in that order."""
-    if type(value) is not np.ndarray and library_of(value):
-        value = unwrap(name, value)
-        if is_frame(value):
+    kind: type = type(value)
+    if kind is not np.ndarray and (found := container(kind)).library:
+        if not found.is_unwrapped:
+            found = container(type(value := unwrap(name, value)))  # type: ignore[arg-type]
+        if found.is_frame:
             # Plain numbers would do without it, but a program must not start to need it at its first null.
             narwhals()
             return Operand(*read_frame(name, value, names))
@@ -97,10 +98,10 @@ class Problem:
         """Raise if an argument has a pandas index that differs from an earlier argument's."""
         # A Dask series that stands beside data in memory is read whole, so its index can be too.
         index = value.index.compute() if hasattr(type(value), "divisions") else index_of(value)
-        if index is None:
-            return
-        self.indexed = self.indexed or (name, index)
-        check_same_index(*self.indexed, name, index)
+        if index is not None and self.indexed is not None:
+            check_same_index(*self.indexed, name, index)
+        elif index is not None:
+            self.indexed = name, index
 
     def explain(self, bad: _core.BadValue) -> ValueError:
         """Describe a bad value that a kernel found."""
@@ -125,8 +126,10 @@ def as_problem(
         missing == "drop",
     )
     if type(y) is not np.ndarray or type(X) is not np.ndarray or weights is not None:
-        for name, value in ("X", X), ("y", y), ("weights", weights):
-            problem.check_index(name, value)
+        problem.check_index("X", X)
+        problem.check_index("y", y)
+        if weights is not None:
+            problem.check_index("weights", weights)
     return problem
 
 
