@@ -3,6 +3,7 @@ import datetime
 import numpy as np
 import pytest
 
+from fastls import solve
 from fastls._labels import as_groups, as_labels, places_among
 
 WORDS = ["pear", "fig", "pear", "apple", "fig", "a much longer label", "pear"]
@@ -199,3 +200,20 @@ def test_many_text_labels_of_any_length_are_told_apart(rng, kind):
     values, codes = as_labels("by", labels, len(labels))
     assert values.tolist() == sorted(set(labels))
     assert values[codes].tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize("dtype", [object, str, bytes])
+@pytest.mark.parametrize("letters", ["ab\0", "a\xfe\xff\u0161\U0001f600", "a\ud800"])
+def test_many_texts_are_told_apart_and_sorted_as_numpy_does(rng, dtype, letters):
+    words = [
+        "shared" + "".join(letters[i % len(letters)] for i in rng.integers(9, size=n % 13))
+        for n in range(2000)
+    ]
+    if dtype is bytes:
+        words = [word.encode(errors="surrogatepass") for word in words]
+    # Slicing makes an object for each row.
+    labels = np.array([(2 * words[i])[: len(words[i])] for i in rng.integers(2000, size=34_000)], dtype)
+    values, codes = np.unique(labels, return_inverse=True)
+    fit = solve(np.ones(len(codes)), codes, by=labels)
+    assert fit.groups.tolist() == values.tolist()
+    np.testing.assert_allclose(fit.coef[:, 0], np.arange(len(values)), atol=1e-9)

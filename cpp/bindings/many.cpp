@@ -30,20 +30,24 @@ class StackArgument {
     }
     const auto array = py::reinterpret_borrow<py::array>(source);
     const Index last = array.ndim() - 1;
+    const std::optional<Dtype> dtype = dtype_of(array);
+    if (!dtype) throw py::type_error("expected a real array in native byte order");
     table = {data_of<const char>(array), array.shape(last - 1), array.shape(last),
-             array.strides(last - 1),    array.strides(last),   dtype_of(array).value()};
-    for (Index axis = last - 2; axis >= 0; --axis)
-      strides_.push_back(array.shape(axis) > 1 ? array.strides(axis) : 0);
+             array.strides(last - 1),    array.strides(last),   *dtype};
+    axes_ = last - 1, sizes_ = array.shape(), strides_ = array.strides();
   }
 
-  /// Leading axes count from the last.
-  Index stride(Index axis) const { return axis < length(strides_) ? strides_[axis] : 0; }
+  /// Of the leading axes, which count from the last.
+  Index axes() const { return axes_; }
+  Index size(Index axis) const { return axis < axes_ ? sizes_[axes_ - 1 - axis] : 1; }
+  Index stride(Index axis) const { return size(axis) > 1 ? strides_[axes_ - 1 - axis] : 0; }
 
   Table table;
 
  private:
   std::optional<TableArgument> single_;
-  Indices strides_;
+  Index axes_ = 0;
+  const py::ssize_t *sizes_ = nullptr, *strides_ = nullptr;
 };
 
 /// From the tuple (x, y, weights, intercept, drop_missing), whose shapes Python has checked.
@@ -72,7 +76,8 @@ class MembersArgument {
   StackArgument x_, y_, weights_;
 };
 
-/// Calls `fit(members, options, fits)`, which fills the arrays in `fields`, and names the method that ran.
+/// Calls `fit(members, options, fits)`, which fills the arrays in `fields`, makes those read-only, and names
+/// the method that ran.
 template <class Fit>
 const char* run(const py::tuple& arrays, const py::tuple& leading, py::handle groups,
                 const py::dict& settings, const py::dict& fields, const Fit& fit) {
@@ -80,8 +85,18 @@ const char* run(const py::tuple& arrays, const py::tuple& leading, py::handle gr
   Members& members = argument.members;
   const Dataset& data = members.data;
   const Options options = options_from(settings);
-  const auto field = [&](const char* name) {
-    return fields.contains(name) ? data_of<void>(fields[name]) : nullptr;
+  // Looking each up would make and hash a Python string for it, which shows in a small fit.
+  Array<std::pair<std::string_view, void*>> outputs;
+  outputs.reserve(fields.size());
+  for (const auto [name, value] : fields) {
+    if (!py::isinstance<py::array>(value)) continue;
+    outputs.emplace_back(PyUnicode_AsUTF8(name.ptr()),
+                         data_of<void>(read_only(py::reinterpret_borrow<py::array>(value))));
+  }
+  const auto field = [&](std::string_view name) {
+    const auto found = std::find_if(outputs.begin(), outputs.end(),
+                                    [&](const auto& output) { return output.first == name; });
+    return found != outputs.end() ? found->second : nullptr;
   };
   const auto doubles = [&](const char* name) { return static_cast<double*>(field(name)); };
   const auto integers = [&](const char* name) { return static_cast<Index*>(field(name)); };
@@ -119,23 +134,36 @@ const char* solve_rolling(const py::tuple& arrays, py::handle groups, const py::
              });
 }
 
-void predict_stack(py::handle x, bool nan_allowed, const py::tuple& leading, const py::tuple& stack,
-                   bool by_row, py::handle codes, const py::array_t<double, py::array::c_style>& coef,
-                   const py::array_t<double, py::array::c_style>& intercept, Index targets, bool as_squares,
-                   const py::array& out) {
-  MembersArgument argument(py::make_tuple(x, py::none(), py::none(), false, nan_allowed), leading);
-  Array<Axis>& axes = argument.members.axes;
+using Doubles = py::array_t<double, py::array::c_style>;
+
+py::object predict_stack(py::handle x, const Doubles& coef, const Doubles& intercept, Index leading,
+                         bool nan_allowed, bool by_row, py::handle codes, bool as_squares) {
+  const StackArgument features(x);
+  const Table& table = features.table;
+  if (table.cols != coef.shape(leading)) return py::none();
+  const Index stacked = leading - by_row, axes = std::max(stacked, features.axes());
+  Members members{{table, {}, {0, table.rows}, {}, false, nan_allowed}, Array<Axis>(axes)};
+  std::vector<Index> shape(axes);
   Index stack_size = 1;
-  for (Index back = 1; back <= length(stack); ++back) {
-    const auto size = stack[length(stack) - back].cast<Index>();
-    axes[length(axes) - back].y = size > 1 ? stack_size : 0, stack_size *= size;
+  for (Index back = 0; back < axes; ++back) {
+    const Index fits = back < stacked ? coef.shape(leading - 1 - back) : 1, tables = features.size(back);
+    if (fits != tables && fits != 1 && tables != 1) return py::none();
+    const Index size = shape[axes - 1 - back] = fits == 1 ? tables : fits;
+    members.axes[axes - 1 - back] = {size, features.stride(back), fits > 1 ? stack_size : 0, 0};
+    stack_size *= fits;
   }
+  const bool flat = coef.ndim() == leading + 1;
+  const Coefficients coefficients{coef.data(), intercept.data(), flat ? 1 : coef.shape(leading + 1)};
+  shape.push_back(table.rows);
+  if (!flat && !as_squares) shape.push_back(coefficients.targets);
+  Doubles out(std::move(shape));
+  double* const result = out.mutable_data();
   const Rows row_codes{0, 0, data_of<Index>(codes)};
-  const Coefficients coefficients{coef.data(), intercept.data(), targets};
-  double* const result = data_of<double>(out);
-  run_released(argument.entries() + double(out.size()), [&] {
-    predict_members(argument.members, row_codes, by_row ? stack_size : 0, coefficients, as_squares, result);
+  // A product takes so little time for each entry that it must be larger to repay releasing the GIL.
+  run_released(double(out.size()) * double(table.cols + 1) / 8, [&] {
+    predict_members(members, row_codes, by_row ? stack_size : 0, coefficients, as_squares, result);
   });
+  return std::move(out);
 }
 
 }  // namespace

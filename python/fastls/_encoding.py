@@ -21,8 +21,7 @@ def as_array(value: Any) -> NDArray[Any]:
         array: NDArray[Any] = np.asanyarray(value)
         return array
     # NumPy would make text of a mixture such as [1, "1", nan], and an axis of tuples.
-    kinds = set(map(type, value))
-    if len(kinds) == 1 and issubclass(next(iter(kinds)), int | float | np.generic):
+    if value and isinstance(value[0], int | float | np.generic) and len(kinds := set(map(type, value))) == 1:
         array = np.asarray(value)
         if array.dtype.kind != "f" or kinds != {int}:
             return array
@@ -43,7 +42,7 @@ def as_plain(labels: Any) -> Any:
 
 
 def encode(labels: Any) -> tuple[Codes, NDArray[Any]]:
-    """Return codes, and the label of each."""
+    """Return codes, and the label of each. A few of those may be equal."""
     match library_of(labels):
         case "pandas":
             return _encode_pandas(labels)
@@ -69,20 +68,25 @@ def _encode_array(labels: NDArray[Any]) -> tuple[Codes, NDArray[Any]]:
 
 
 def _encode_objects(labels: NDArray[Any]) -> tuple[Codes, Codes]:
-    """Where rows share their objects, all threads first tell those apart by address."""
-    if len(labels) <= 8 * _SAMPLED or not _are_shared(labels[:_SAMPLED]):
+    """All threads first tell them apart by address or by text, where a sample shows that this pays."""
+    if len(labels) <= 8 * _SAMPLED:
         return _core.encode_objects(labels)
-    codes, rows = _core.encode_labels(labels)
+    sample = labels[:_SAMPLED]
+    repeats = _SAMPLED - len(_core.encode_objects(sample)[1])
+    for encode_quickly in _core.encode_labels, _core.encode_strings:
+        if 2 * (_SAMPLED - len(encode_quickly(sample)[1])) > repeats:
+            break
+    else:
+        if repeats or type(labels[0]) is not str:
+            return _core.encode_objects(labels)
+    codes, rows = encode_quickly(labels)
+    if set(map(type, labels[rows])) == {str}:
+        return codes, rows
+    # Of equal labels, such as 1 and 1.0, the first stands for all.
     order = rows.argsort()
     merged, firsts = _core.encode_objects(labels[rows[order]])
     _core.recode_labels(codes, merged[order.argsort()])
     return codes, rows[order[firsts]]
-
-
-def _are_shared(labels: NDArray[Any]) -> bool:
-    """Whether most labels that repeat do so as one object."""
-    repeats = len(labels) - len(_core.encode_labels(labels)[1])
-    return repeats > 0 and 2 * repeats > len(labels) - len(_core.encode_objects(labels)[1])
 
 
 def _masked(labels: Any, mask: Any) -> NDArray[Any]:

@@ -106,10 +106,17 @@ class Fit(Result):
         >>> fit.predict([10, 20])
         array([21., 41.])
         """
-        if type(X) is np.ndarray and by is None and not self._leading:
+        if type(X) is np.ndarray and by is None:
             try:
                 # A small product takes less time than checking its arguments would.
-                return _core.predict(X, self.coef, self.intercept, self._drops_missing)
+                if not self._leading:
+                    return _core.predict(X, self.coef, self.intercept, self._drops_missing)
+                if self.groups is None and not self._rolling:
+                    out = _core.predict_members(
+                        X, self.coef, self.intercept, self._leading, self._drops_missing, False, None, False
+                    )
+                    if out is not None:
+                        return out
             except (TypeError, ValueError, _core.BadValue):
                 pass
         return predict(self, X, by)

@@ -70,6 +70,10 @@ def _number(name: str, labels: Any, missing_allowed: bool) -> Labels:
             return Labels(integers.astype(labels.dtype), codes)
     try:
         codes, seen = encode(labels)
+        is_text = type(seen) is np.ndarray and seen.dtype.kind in "OSU" and seen.dtype.isnative
+        if is_text and (ranked := _core.rank_text(seen)):
+            _core.recode_labels(codes, ranked[1])
+            return Labels(seen[ranked[0]], codes)
         known = ~is_missing(seen)
         values, places = _sort(np.asarray(seen)[known])
     except TypeError as error:

@@ -56,9 +56,7 @@ def empty_fields(batch: Batch, leading: Shape, options: dict[str, Any]) -> dict[
 
 def finish(fields: dict[str, Any]) -> None:
     fields["converged"] = np.logical_not(fields["status"])
-    for value in fields.values():
-        if isinstance(value, np.ndarray):
-            value.setflags(write=False)
+    fields["converged"].setflags(False)
 
 
 def _warn(fields: dict[str, Any], options: dict[str, Any]) -> None:

@@ -1,13 +1,12 @@
 """Predictions from one fit, or from each of many."""
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from . import _core
 from ._arrays import Floats
-from ._batch import broadcast, first_bad_value
+from ._batch import first_bad_value
 from ._dask_input import is_dask
 from ._dask_predict import predict_dask
 from ._labels import Codes, places_among
@@ -81,24 +80,12 @@ def _fits_of_rows(fit: "Fit", x: Operand, X: object, by: object) -> Codes | None
 
 def _predict_members(fit: "Fit", x: Operand, codes: Codes | None, as_squares: bool) -> Floats:
     by_row = fit._rolling or codes is not None
-    stack, targets = fit.coef.shape[by_row : fit._leading], fit.coef.shape[fit._leading + 1 :]
-    leading = broadcast(stack, x.shape[:-2])
-    if leading is None:
-        raise ValueError(
-            f"X has shape {x.shape}, but its leading dimensions must broadcast with the fit's, {stack}."
-        )
-    out = np.empty((*leading, _rows_of(x), *(() if as_squares else targets)))
-    _core.predict_members(
-        x.table,
-        fit._drops_missing,
-        leading,
-        stack,
-        by_row,
-        codes,
-        fit.coef,
-        fit.intercept,
-        math.prod(targets),
-        as_squares,
-        out,
+    out = _core.predict_members(
+        x.table, fit.coef, fit.intercept, fit._leading, fit._drops_missing, by_row, codes, as_squares
     )
+    if out is None:
+        raise ValueError(
+            f"X has shape {x.shape}, but its leading dimensions must broadcast with the fit's, "
+            f"{fit.coef.shape[by_row : fit._leading]}."
+        )
     return out

@@ -3,6 +3,7 @@
 #include "fastls/core/parallel.hpp"
 #include "fastls/many/fit_in_lanes.hpp"
 #include "fastls/many/holes.hpp"
+#include "fastls/many/interleaved.hpp"
 #include "fastls/many/shared_design.hpp"
 #include "fastls/reduce/load.hpp"
 
@@ -72,8 +73,10 @@ void fit_all(const Members& members, const Options& options, Fits& fits) {
 
   const Index lane_rows = max_lane_rows(data, options);
   Rows alone = take_while(queue, members, [&](Index rows) { return rows > lane_rows || rows == 0; });
-  fit_each(take_while(alone, members, [&](Index rows) { return effort * flops(rows) > min_parallel_flops; }),
-           1);
+  const Rows large =
+      take_while(alone, members, [&](Index rows) { return effort * flops(rows) > min_parallel_flops; });
+  const Indices gathered = fit_interleaved(members, large, options, fits);
+  fit_each({0, length(gathered), gathered.data()}, 1);
   fit_each(alone, 8);
   fit_in_lanes(members, queue, options, fits);
 }

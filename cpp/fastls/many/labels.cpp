@@ -26,10 +26,7 @@ Word word_at(const char* address) {
 /// One to one, and every bit of `word` reaches the high bits, which choose the slot.
 Word mix(Word word) { return (word ^ word >> 32) * golden_ratio; }
 
-struct Key {
-  const char* data;
-  Index size;
-
+struct Key : Bytes {
   /// All the bytes of a key of up to a word.
   FASTLS_INLINE Word word() const {
     if (size == 8) return word_at<Word>(data);
@@ -61,10 +58,12 @@ template <class Body>
 void with_keys(const LabelBytes keys, const Body& body) {
   if (keys.offsets != nullptr)
     return body([=](Index i) {
-      return Key{keys.data + keys.offsets[i], Index(keys.offsets[i + 1] - keys.offsets[i])};
+      return Key{{keys.data + keys.offsets[i], Index(keys.offsets[i + 1] - keys.offsets[i])}};
     });
-  if (keys.size == 8) return body([=](Index i) { return Key{keys.data + i * keys.stride, 8}; });
-  body([=](Index i) { return Key{keys.data + i * keys.stride, keys.size}; });
+  if (keys.follow != nullptr)
+    return body([=](Index i) { return Key{keys.follow(keys.data + i * keys.stride)}; });
+  if (keys.size == 8) return body([=](Index i) { return Key{{keys.data + i * keys.stride, 8}}; });
+  body([=](Index i) { return Key{{keys.data + i * keys.stride, keys.size}}; });
 }
 
 /// Numbers keys by open addressing. All threads share it, so that there is nothing to merge.
@@ -179,8 +178,11 @@ Indices find_runs(const LabelBytes& keys, Index most) {
         for (Index i = start + found, last = std::min(start + step, end); i < last; ++i)
           starts[found] = i, found += !(key_of(i) == key_of(i - 1));
         part.insert(part.end(), starts, starts + found);
-        // Where every row starts a run, the keys are most likely shuffled.
-        total += found == step ? most + 1 : found;
+        // Where every row starts a run, the keys are most likely shuffled. Where one returns, they are.
+        bool shuffled = found == step;
+        for (Index i = 2; i < std::min<Index>(found, 16); ++i)
+          shuffled |= key_of(starts[i]) == key_of(starts[i - 2]);
+        total += shuffled ? most + 1 : found;
       });
     }
   });
@@ -192,7 +194,7 @@ Indices find_runs(const LabelBytes& keys, Index most) {
 }
 
 Indices encode(const LabelBytes& keys, Index* codes) {
-  const bool hash_is_key = keys.offsets == nullptr && keys.size <= 8;
+  const bool hash_is_key = keys.offsets == nullptr && keys.follow == nullptr && keys.size <= 8;
   Indices cursors(ceil_div(keys.count, rows_per_task));
   for (Index task = 0; task < length(cursors); ++task) cursors[task] = task * rows_per_task;
   Dictionary dictionary(length(cursors));

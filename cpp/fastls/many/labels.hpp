@@ -5,15 +5,22 @@
 
 namespace fastls {
 
-/// Labels that are compared as bytes: `size` each or, if there are `offsets`, from one of those to the next.
+struct Bytes {
+  const char* data;
+  Index size;
+};
+
+/// Labels that are compared as bytes: `size` each; or from one of the `offsets` to the next; or those that
+/// `follow` finds from there.
 struct LabelBytes {
   const char* data;
   Index count, size, stride;
   const std::int64_t* offsets = nullptr;
+  Bytes (*follow)(const char*) = nullptr;
 };
 
-/// The first row of each run of equal keys, or nothing if there are more than `most` runs, or a long
-/// stretch has no two alike in a row.
+/// The first row of each run of equal keys, or nothing if there are more than `most` runs, or the keys look
+/// shuffled.
 Indices find_runs(const LabelBytes& keys, Index most);
 
 /// Numbers the keys in no fixed order, and returns a row of each.
@@ -22,6 +29,9 @@ Indices encode(const LabelBytes& keys, Index* codes);
 /// Numbers integers in rising order, and returns the distinct ones, modulo 2^64. This is several times
 /// quicker than `encode`, but returns nothing unless they lie close together.
 Array<std::uint64_t> rank_integers(const Column& keys, Index count, Index* codes);
+
+/// Numbers texts in rising order, and returns the place of one of each. They are in UTF-32 if `wide`.
+Indices rank_texts(const Array<Bytes>& texts, bool wide, Index* codes);
 
 /// Gives each of `rows` the code of its run.
 void spread(const Index* run_codes, const Index* starts, Index runs, Index rows, Index* codes);

@@ -29,25 +29,35 @@ Partition::Partition(const Index* codes, Index rows, Index groups) : starts_(gro
   const Index shares =
       std::clamp<Index>(std::min(rows / (4 * groups), rows / 8192), 1, std::max(thread_count(), 32));
   const Index stride = round_up(groups, line_doubles);
-  const auto for_each_row = [&](Indices& cursors, auto action) {
+  static_assert(sizeof(Index) <= sizeof(double));
+  const Matrix storage(shares * stride, 1);
+  Index* const cursors = reinterpret_cast<Index*>(storage.data);
+  const auto for_each_row = [&](bool from_zero, auto action) {
     parallel_for(shares, 32.0 * rows, [&](Index share) {
-      Index* const own = &cursors[share * stride];
+      Index* const own = cursors + share * stride;
+      if (from_zero) std::fill_n(own, groups, 0);
       for (Index i = rows * share / shares, end = rows * (share + 1) / shares; i < end; ++i)
         action(i, own[codes[i]]);
     });
   };
-  Indices cursors(shares * stride);
-  for_each_row(cursors, [](Index, Index& count) { ++count; });
-  for (Index group = 0, next = 0; group < groups; ++group) {
-    starts_[group] = next;
-    for (Index share = 0; share < shares; ++share)
-      next += std::exchange(cursors[share * stride + group], next);
-    counts_[group] = next - starts_[group];
-  }
-  static_assert(sizeof(Index) <= sizeof(double));
+  const auto for_each_cursor = [&](auto action) {
+    parallel_ranges(groups, 512, 16.0 * shares * groups, [&](Index first, Index count) {
+      for (Index* own = cursors; own < cursors + shares * stride; own += stride) {
+        for (Index group = first; group < first + count; ++group) action(group, own[group]);
+      }
+    });
+  };
+  for_each_row(true, [](Index, Index& count) { ++count; });
+  std::fill(counts_.begin(), counts_.end(), 0);
+  for_each_cursor([counts = counts_.data()](Index group, Index& cursor) {
+    counts[group] += std::exchange(cursor, counts[group]);
+  });
+  std::exclusive_scan(counts_.begin(), counts_.end(), starts_.begin(), Index{0});
+  for_each_cursor([starts = starts_.data()](Index group, Index& cursor) { cursor += starts[group]; });
+
   storage_ = Matrix(rows, 1);
   list_ = reinterpret_cast<Index*>(storage_.data);
-  for_each_row(cursors, [list = list_](Index i, Index& cursor) { list[cursor++] = i; });
+  for_each_row(false, [list = list_](Index i, Index& cursor) { list[cursor++] = i; });
 }
 
 Indices Partition::largest_first() const {

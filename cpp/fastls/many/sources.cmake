@@ -6,6 +6,7 @@ set(sources
   gram_solver.cpp
   history.cpp
   holes.cpp
+  interleaved.cpp
   labels.cpp
   lane_factor.cpp
   lane_null_space.cpp

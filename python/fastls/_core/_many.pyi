@@ -21,6 +21,12 @@ def encode_text(data: NDArray[np.uint8], offsets: _Codes, /) -> tuple[_Codes, _C
 def encode_objects(labels: NDArray[np.object_], /) -> tuple[_Codes, _Codes]:
     """The same, by Python's hash and equality."""
 
+def encode_strings(labels: NDArray[np.object_], /) -> tuple[_Codes, _Codes]:
+    """The same, by the text of a str in ASCII, and by the address of anything else."""
+
+def rank_text(labels: NDArray[Any], /) -> tuple[_Codes, _Codes] | None:
+    """A row of each distinct text, sorted, and each row's place. None if an object is no well-formed str."""
+
 def rank_integers(labels: NDArray[Any], /) -> tuple[NDArray[np.uint64], _Codes]:
     """The distinct values, sorted and modulo 2**64, and each row's place. No values if they lie far apart."""
 
@@ -54,16 +60,16 @@ def solve_rolling(
 
 def predict_members(
     x: Table,
-    nan_allowed: bool,
-    leading: tuple[int, ...],
-    stack: tuple[int, ...],
-    by_row: bool,
-    codes: _Codes | None,
     coef: Floats,
     intercept: Floats,
-    targets: int,
+    leading: int,
+    nan_allowed: bool,
+    by_row: bool,
+    codes: _Codes | None,
     as_squares: bool,
-    out: Floats,
     /,
-) -> None:
-    """The fits are a `stack`. If `by_row`, an axis comes first, on which row i has codes[i], or else i."""
+) -> Floats | None:
+    """None if the shapes do not go together. `coef` has `leading` axes before its columns.
+
+    If `by_row`, row i has codes[i] on the first of those, or else i.
+    """
