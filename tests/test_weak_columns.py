@@ -88,3 +88,34 @@ def test_steadily_falling_values_give_the_triangles_answer_on_any_threads(rng, c
     assert (
         relative_error(fit.coef, fastls.solve(X, y, method="qr").coef) < 1e-14 + (condition * 2.0**-52) ** 2
     )
+
+
+@pytest.mark.parametrize("design", [near_twins, powers, many_dummies, mixed, twin_of_a_weak_column])
+@pytest.mark.parametrize("size", [1, 2.0**-100])
+def test_wide_designs_have_weak_rows(rng, design, size):
+    X = design(rng).T * size
+    y = rng.integers(-99, 100, P)
+    fit, exact = fastls.solve(X, y), exact_fit(X, y)
+    assert fit.rank == exact.rank
+    assert relative_error(fit.coef, exact.coef) < (1e-12 if exact.rank == P else 1e-14 * fit.cond)
+    assert_allclose(
+        fastls.lstsq(X, y)[3], np.linalg.svd(X, compute_uv=False), 0, 1e-14 * np.linalg.norm(X, 2)
+    )
+
+
+def test_a_wide_fit_with_an_intercept_counts_a_repeated_row_once(rng):
+    X, y = near_twins(rng).T, rng.integers(-99, 100, P)
+    X[11], y[11] = X[20], y[20]
+    fit, exact = fastls.solve(X, y, intercept=True), exact_fit(X, y, intercept=True)
+    assert fit.rank == exact.rank == P - 2
+    assert relative_error(fit.coef, exact.coef) < 1e-14 * fit.cond
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_units_alone_may_put_values_under_the_cutoff(rng, wide):
+    X = coarse(rng) * np.where(np.arange(P) % 9, 1, 1e-18)
+    X = X.T if wide else X
+    for y in (rng.standard_normal(len(X)), np.empty((len(X), 0))):
+        found, expected = fastls.lstsq(X, y), np.linalg.lstsq(X, y)
+        assert found[2] == expected[2] == P - 4
+        assert_allclose(found[0], expected[0], 0, 1e-13)

@@ -64,7 +64,7 @@ struct Reduced {
     const Index size = a.rows, padded = round_up(size, line_doubles);
 
     reflections = {std::move(matrix), 1}, root = {Vector(size), Vector(size)};
-    const Matrix vectors = Matrix::zeros(size, 3), shares(size, parts_for(size * size / 2));
+    const Matrix vectors = Matrix::zeros(size, 3), shares(size, parts_for(2 * size * size));
     double *u = vectors.column(0), *v = vectors.column(1), *w = vectors.column(2);
     for (Index k = 0; k < size; ++k) {
       const Index next = k + 1, rest = size - next, top = k / line_doubles * line_doubles;
@@ -78,7 +78,7 @@ struct Reduced {
       // Finished columns hold their reflections, and the sweep must leave them so.
       std::fill(v + top, v + next, 0.0), std::fill(w + top, w + next, 0.0);
 
-      const Index parts = parts_for(rest * rest / 2);
+      const Index parts = parts_for(2 * rest * rest);
       for_each_part(parts, [&](Index part) {
         double* share = shares.column(part);
         std::fill(share + top, share + padded, 0.0);

@@ -214,7 +214,7 @@ Sums sums_in_place(const Packer& packer, const Chunks& chunks, Index chunk, View
 }  // namespace
 
 Residuals exact_residuals(const Packer& packer, View coefficients, const Index* targets, const double* bounds,
-                          const double* penalty, View out) {
+                          const double* penalty, View out, View goal) {
   const Coordinates& coordinates = packer.coordinates;
   const Index predictors = coordinates.predictors, count = coefficients.cols, entries = predictors + 1;
   // The last row holds the bias.
@@ -281,6 +281,7 @@ Residuals exact_residuals(const Packer& packer, View coefficients, const Index* 
         entry = entry + exact_product(-shift, sum[0].high) + exact_product(-shift, sum[0].low);
       }
       if (penalty != nullptr) entry = entry + exact_product(penalty[j], negated(j, t));
+      if (goal.data != nullptr) entry = entry + Doubled<double>{-goal(j, t), 0};
       result.gradient(j, t) = entry.high + entry.low;
     }
     result.squares[t] = sum[predictors].high + sum[predictors].low;

@@ -10,6 +10,7 @@ namespace fastls {
 
 Matrix remainder_products(const Packer& packer, const Indices& order, View relations) {
   const Index columns = length(order), leading = relations.cols, rest = relations.rows;
+  if (rest == 0) return Matrix(0, columns);
   // As few swaps as bring A to the front of a tile, in any order.
   Indices early, late, place(columns);
   for (Index i = 0; i < columns; ++i) {

@@ -15,9 +15,10 @@ struct Residuals {
 /// targets[t], in exact form. bounds[j] is at least the weighted norm of tile column j in that form.
 ///
 /// If `penalty` is set, the gradient is less penalty[j] times coefficient j. If `out` is set, it
-/// receives the residuals; it may be the dataset's y.
+/// receives the residuals; it may be the dataset's y. If `goal` is set, it is taken from the gradient before
+/// that is rounded.
 Residuals exact_residuals(const Packer& packer, View coefficients, const Index* targets, const double* bounds,
-                          const double* penalty = nullptr, View out = {});
+                          const double* penalty = nullptr, View out = {}, View goal = {});
 
 /// In working precision and form, by matrix products: several times faster for many targets.
 /// Column t predicts target t. The gradient is left empty unless `out` is set.

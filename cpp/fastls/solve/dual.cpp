@@ -7,6 +7,7 @@
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/reduce/residuals.hpp"
 #include "fastls/solve/dual_factoring.hpp"
+#include "fastls/solve/weak_columns.hpp"
 
 namespace fastls {
 namespace {
@@ -17,6 +18,9 @@ constexpr double max_unexplained = 1e-13;
 
 // Up to this many targets, doubled precision costs little more than reading A.
 constexpr Index max_exact_targets = 4;
+
+// Up to this, the triangle's steps as a rule leave less than their bound, and no whitening is needed.
+constexpr double max_tried_condition = 3e10;
 
 using Outcome = DualSolution::Outcome;
 
@@ -52,15 +56,27 @@ class DualSolver {
           rotated(i, t) /= square(factors_.svd.values[i]) + problem_.l2;
       }
       result = factors_.svd.v.combine(rotated);
-    } else if (columns.cols == 1) {
-      result = Matrix::copy_of(columns);
-      solve_lower(factors_.lower, result.data);
-      solve_lower_transposed(factors_.lower, result.data);
     } else {
-      const Matrix rows = Matrix::transpose_of(columns);
-      solve_lower_rows(factors_.lower, rows);
-      solve_lower_transposed_rows(factors_.lower, rows);
-      result = Matrix::transpose_of(rows);
+      result = Matrix(n_, columns.cols);
+      const Matrix rows(columns.cols, n_);
+      const auto row = [&](Index i) { return factors_.order.empty() ? i : factors_.order[i]; };
+      // One target is solved along its own entries, and many side by side.
+      const auto entry = [&](Index i, Index t) -> double& {
+        return columns.cols == 1 ? rows.data[i] : rows(t, i);
+      };
+      for (Index t = 0; t < columns.cols; ++t) {
+        for (Index i = 0; i < n_; ++i) entry(i, t) = columns(row(i), t);
+      }
+      if (columns.cols == 1) {
+        solve_lower(factors_.lower, rows.data);
+        solve_lower_transposed(factors_.lower, rows.data);
+      } else {
+        solve_lower_rows(factors_.lower, rows);
+        solve_lower_transposed_rows(factors_.lower, rows);
+      }
+      for (Index t = 0; t < columns.cols; ++t) {
+        for (Index i = 0; i < n_; ++i) result(row(i), t) = entry(i, t);
+      }
     }
     remove_centring(result);
     return result;
@@ -78,10 +94,11 @@ class DualSolver {
     const Packer tiles = tiles_.packer(solution_.coef);
     Indices columns(step.cols);
     std::iota(columns.begin(), columns.end(), n_);
-    const Residuals sums =
-        exact ? exact_residuals(tiles, step, columns.data(), bounds.data(), nullptr, solution_.coef)
-              : plain_residuals(tiles, step, solution_.coef);
-    Matrix residuals = Matrix::copy_of(problem_.y);
+    const Residuals sums = exact ? exact_residuals(tiles, step, columns.data(), bounds.data(), nullptr,
+                                                   solution_.coef, problem_.y)
+
+                                 : plain_residuals(tiles, step, solution_.coef);
+    Matrix residuals = exact ? Matrix::zeros(n_, step.cols) : Matrix::copy_of(problem_.y);
     solution_.residual_norm.resize(step.cols);
     for (Index t = 0; t < step.cols; ++t) {
       bounds[n_ + t] = std::sqrt(sums.squares[t]);
@@ -92,11 +109,22 @@ class DualSolver {
     return residuals;
   }
 
+  double squared_shares(Index target) const {
+    double total = 0;
+    for (Index j = 0; j < problem_.x.cols; ++j)
+      total += factors_.column_squares[j] * square(solution_.coef(j, target));
+    return total;
+  }
+
   bool iterate() {
     const Method method = factors_.method;
     const Index targets = problem_.y.cols;
     const double contraction =
-        4 * epsilon * (method == Method::cholesky ? square(factors_.cond) : factors_.cond);
+        4 * epsilon *
+        (method == Method::cholesky ? square(factors_.cond)
+                                    : std::max(factors_.cond, square(factors_.gram_condition)));
+    // Such a triangle serves only if it leaves no more than the rounding of each column's share of y.
+    const bool on_trial = method == Method::qr && factors_.cond > max_dual_condition;
     const bool exact = targets <= max_exact_targets || factors_.cond > options_.max_gram_condition;
     Vector bounds = row_norms(), first_change(targets), last_change(targets, infinity),
            last_left(targets, infinity);
@@ -105,7 +133,7 @@ class DualSolver {
 
     for (int pass = 0; pass < max_passes; ++pass) {
       const Matrix step = inverse_times(unexplained);
-      bool finished = true, stalled = false;
+      bool finished = true, stalled = false, explained = true;
       for (Index t = 0; t < targets; ++t) {
         const double change = std::sqrt(std::abs(dot(step.column(t), unexplained.column(t), n_)));
         if (pass == 0) first_change[t] = change;
@@ -116,21 +144,23 @@ class DualSolver {
         multiply(step.column(t), -1, n_);
       }
       // The part of y that a truncated or penalised fit leaves out sets a floor under the changes.
-      if (stalled) return method != Method::cholesky && pass > 0;
+      if (stalled) return method != Method::cholesky && !on_trial && pass > 0;
       unexplained = take_step(step, bounds, exact);
       for (Index t = 0; t < targets; ++t) {
         add_multiple(dual.column(t), -1, step.column(t), n_);
         add_multiple(unexplained.column(t), -problem_.l2, dual.column(t), n_);
         // A change that is nothing beside the other coefficients can still matter to that of a huge entry.
         const double left = squared_norm(unexplained.column(t), n_),
-                     allowed =
-                         square(max_unexplained * factors_.cond) * squared_norm(problem_.y.column(t), n_);
+                     squares = squared_norm(problem_.y.column(t), n_),
+                     allowed = on_trial ? square(2 * epsilon) * (squares + squared_shares(t))
+                                        : square(max_unexplained * factors_.cond) * squares;
         finished &= method == Method::svd || left <= allowed || !(left < last_left[t] / 4);
+        explained &= left <= allowed;
         last_left[t] = left;
       }
-      if (finished) return true;
+      if (finished) return explained || !on_trial;
     }
-    return method != Method::cholesky;
+    return method != Method::cholesky && !on_trial;
   }
 
   /// The whitened rows lie off A's by cond * eps. So they only correct a first step that is exactly in A's
@@ -196,14 +226,22 @@ DualSolution solve_dual(const DualProblem& problem, const Options& options, Dual
   if (method == Method::cholesky || (may_choose && problem.may_use_gram)) {
     Gram gram = gram_of(tiles.packer(), 0);
     if (!factoring.measure(gram.column_squares())) return {Outcome::out_of_range, {}};
+    if (may_choose && problem.spare_gram != nullptr &&
+        is_worth_completing(problem.x.cols, problem.x.rows, options))
+      *problem.spare_gram = copy_lower(gram.lower);
     if (factoring.by_cholesky(std::move(gram)) && solves()) return dual;
   }
   if (method == Method::cholesky || !problem.may_use_triangle) return dual;
-  Triangle triangle = triangle_of(tiles.packer());
-  if (!factoring.measure(triangle.column_squares())) return {Outcome::out_of_range, {}};
-  factoring.add_stand_in(triangle);
-  if ((method == Method::qr || may_choose) && factoring.by_qr(triangle) && solves()) return dual;
-  if (method != Method::qr && problem.may_use_svd && factoring.by_svd(triangle)) solves();
+  std::optional<Triangle> triangle = factoring.complete_spare_gram();
+  if (!triangle && !factoring.measure((triangle = triangle_of(tiles.packer()))->column_squares()))
+    return {Outcome::out_of_range, {}};
+  factoring.add_stand_in(*triangle);
+  // Kept factors must serve any y, with nothing to fall back on.
+  const bool may_try = kept == nullptr && problem.may_use_svd && problem.l2 == 0;
+  if ((method == Method::qr || may_choose) &&
+      factoring.by_qr(*triangle, may_try ? max_tried_condition : max_dual_condition) && solves())
+    return dual;
+  if (method != Method::qr && problem.may_use_svd && factoring.by_svd(*triangle)) solves();
   return dual;
 }
 

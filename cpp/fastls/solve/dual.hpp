@@ -26,6 +26,9 @@ struct DualProblem {
   bool is_rounded = false;  // Whether making A rounded its entries, which spoils relations between its rows.
   bool may_use_gram = true, may_use_triangle = true, may_use_svd = true, may_whiten = true;
 
+  /// If set, receives A's Gram, or holds it from an earlier try: a second pass can make the triangle of it.
+  Matrix* spare_gram = nullptr;
+
   bool is_centred() const { return !centring.empty(); }
 };
 
@@ -40,7 +43,11 @@ struct DualFactors {
   Method method = Method::automatic;  // Stays so until they are found.
   bool surveyed = false;              // For the caller, who must pose A in the same units again.
   Vector squares;                     // Of A's rows.
+  Vector column_squares;              // Only of an ill-conditioned A.
   Matrix lower;
+  Indices order;              // Of A's rows in `lower`; empty if it is their own.
+  double gram_condition = 0;  // As in `refine`.
+
   FactoredSvd svd;  // Of R.
   Matrix whitened;  // Only of an ill-conditioned A: rows that are nearly orthonormal, and their factors.
   std::unique_ptr<DualFactors> of_whitened;

@@ -11,12 +11,10 @@
 #include "fastls/solve/cutoff.hpp"
 #include "fastls/solve/graded.hpp"
 #include "fastls/solve/tall.hpp"
+#include "fastls/solve/weak_columns.hpp"
 
 namespace fastls {
 namespace {
-
-// Rounding a step of the dual leaves (cond * eps)^2 in the residual, so past this the rows are whitened.
-constexpr double max_dual_condition = 1e7;
 
 /// Calls `body(first, tile, products)` on all threads, for tiles of A' and their products with
 /// `directions`.
@@ -43,10 +41,22 @@ Packer DualTiles::packer(View coefficients) const {
   return packer;
 }
 
+std::optional<Triangle> DualFactoring::complete_spare_gram() {
+  if (problem_.spare_gram == nullptr || problem_.spare_gram->data == nullptr) return {};
+  Matrix gram = std::exchange(*problem_.spare_gram, {});
+  Vector squares(n_);
+  for (Index i = 0; i < n_; ++i) squares[i] = gram(i, i);
+  measure(std::move(squares));
+  std::optional<CompletedGram> completed = complete_gram(tiles_.packer(), std::move(gram), options_);
+  if (!completed) return {};
+  factors_.order = completed->basis.order, factors_.gram_condition = completed->condition;
+  return completed->triangle();
+}
+
 void DualFactoring::add_stand_in(Triangle& triangle) const {
   if (!problem_.is_centred()) return;
-  Vector row = problem_.centring;
-  multiply(row.data(), stand_in_, n_);
+  Vector row(n_);
+  for (Index i = 0; i < n_; ++i) row[i] = stand_in_ * problem_.centring[row_at(i)];
   triangle.absorb({row.data(), 1, n_, 1});
 }
 
@@ -89,21 +99,30 @@ bool DualFactoring::by_cholesky(Gram&& gram) {
   return factors_.lower.data != nullptr && has_full_rank(gram_condition_limit(options_, n_));
 }
 
-bool DualFactoring::by_qr(const Triangle& triangle) {
+bool DualFactoring::by_qr(const Triangle& triangle, double max_condition) {
   factors_.method = Method::qr;
   Triangle penalised = triangle.copy();
   if (problem_.l2 > 0) penalised.absorb_penalty(Vector(n_, problem_.l2).data());
   factors_.lower = std::move(penalised.lower);
-  return has_full_rank(max_dual_condition);
+  if (!has_full_rank(max_condition)) return false;
+  if (factors_.cond <= max_dual_condition) return true;
+  Vector& squares = factors_.column_squares = Vector(problem_.x.cols);
+  for_each_projection(tiles_.packer(), {nullptr, n_, 0}, [&](Index first, View tile, View) {
+    for (Index j = 0; j < n_; ++j) {
+      for (Index i = 0; i < tile.rows; ++i) squares[first + i] += square(tile(i, j));
+    }
+  });
+  return true;
 }
 
 bool DualFactoring::has_full_rank(double max_condition) {
   Vector norms(n_);
   double worst_noise = 0;
   for (Index i = 0; i < n_; ++i) {
-    norms[i] = std::sqrt(factors_.squares[i] + problem_.l2 +
-                         (problem_.is_centred() ? square(stand_in_ * problem_.centring[i]) : 0));
-    worst_noise = std::max(worst_noise, noise(i) / norms[i]);
+    const Index row = row_at(i);
+    norms[i] = std::sqrt(factors_.squares[row] + problem_.l2 +
+                         (problem_.is_centred() ? square(stand_in_ * problem_.centring[row]) : 0));
+    worst_noise = std::max(worst_noise, noise(row) / norms[i]);
   }
   const Extremes extremes = estimate_extremes(factors_.lower, norms.data());
   factors_.cond = extremes.condition();
@@ -124,7 +143,10 @@ bool DualFactoring::has_full_rank(double max_condition) {
 
 bool DualFactoring::by_svd(const Triangle& triangle) {
   factors_.method = Method::svd;
-  factors_.svd = FactoredSvd(Matrix::transpose_of(triangle.lower), false);
+  Matrix rows(n_, n_);
+  for (Index i = 0; i < n_; ++i)
+    transpose_into(rows.column_range(row_at(i), 1), triangle.lower.row_range(i, 1));
+  factors_.svd = FactoredSvd(std::move(rows), false);
   const Vector& values = singular_values_ = factors_.svd.values;
   double cutoff = options_.rcond.value_or(factorisation_noise) * values[0];
   const auto condition = [&](Index count) {

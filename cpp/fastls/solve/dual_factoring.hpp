@@ -6,6 +6,9 @@
 
 namespace fastls {
 
+// Rounding a step of the dual may leave (cond * eps)^2 in the residual, so past this the rows are whitened.
+inline constexpr double max_dual_condition = 1e7;
+
 /// A' as a tall table. Keeps a reference to the problem.
 class DualTiles {
  public:
@@ -30,18 +33,21 @@ class DualFactoring {
 
   /// Takes the squares of A's rows, before any factoring. False if they are out of range.
   bool measure(Vector squares);
+  /// The triangle by way of the problem's spare Gram, if it can be had. Sets the order, and measures.
+  std::optional<Triangle> complete_spare_gram();
   /// Centring leaves a singular value of 0. This puts one from the midst of the others in its place.
   void add_stand_in(Triangle& triangle) const;
 
   /// Each sets the factors, and returns whether they can lead to the answer. A triangle has its stand-in.
   bool by_cholesky(Gram&& gram);
-  bool by_qr(const Triangle& triangle);
+  bool by_qr(const Triangle& triangle, double max_condition);
   bool by_svd(const Triangle& triangle);
 
   /// A's own, if they were found.
   Vector take_singular_values();
 
  private:
+  Index row_at(Index place) const { return factors_.order.empty() ? place : factors_.order[place]; }
   double noise(Index row) const;
   double max_harmless_condition() const;
   bool has_full_rank(double max_condition);

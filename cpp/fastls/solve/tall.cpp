@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "fastls/core/parallel.hpp"
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
@@ -15,16 +14,6 @@
 
 namespace fastls {
 namespace {
-
-/// The upper triangle is left unset.
-Matrix copy_lower(View lower) {
-  Matrix copy(lower.rows, lower.cols);
-  parallel_ranges(lower.cols, 64, 8.0 * lower.rows * lower.cols, [&](Index first, Index count) {
-    const Index height = lower.rows - first;
-    copy.block(first, first, height, count).assign(lower.block(first, first, height, count));
-  });
-  return copy;
-}
 
 class TallSolver {
  public:
@@ -42,7 +31,9 @@ class TallSolver {
     } while (!measure(gram.column_squares(), gram.lower.data));
     for (Index j = 0; j < predictors && penalty_; ++j) gram.lower(j, j) += factored_.penalty[j];
 
-    if (!two_passes && may_complete_gram()) spare_gram_ = copy_lower(gram.lower);
+    if (!two_passes && !penalty_ && packer_.census.weight_spread <= stiff_weight_spread &&
+        is_worth_completing(packer_.rows(), predictors, options_))
+      spare_gram_ = copy_lower(gram.lower);
 
     const bool may_be_deficient = options_.method == Method::automatic && !options_.rcond && !two_passes;
     Basis& basis = factored_.basis =
@@ -74,22 +65,18 @@ class TallSolver {
   /// After `by_gram` has given up. Gives nothing where that has left no Gram, or the triangle is needed.
   std::optional<Solution> by_second_pass() {
     if (spare_gram_.data == nullptr) return {};
-    const bool needs_spectrum = options_.rcond || options_.with_singular_values;
-    std::optional<CompletedGram> completed =
-        complete_gram(packer_, std::move(spare_gram_), factored_.sizes, options_.max_gram_condition,
-                      needs_spectrum ? spectrum_condition_limit(coordinates_.predictors) : infinity);
+    std::optional<CompletedGram> completed = complete_gram(packer_, std::move(spare_gram_), options_);
     if (!completed) return {};
     factored_.method = Method::qr;
-    Basis& basis = factored_.basis = std::move(completed->basis);
+    Basis& basis = completed->basis;
     if (options_.rcond) {
-      Triangle triangle(coordinates_.predictors, coordinates_.targets);
-      triangle.lower.column_range(0, basis.rank()).assign(basis.lower);
+      Triangle triangle = completed->triangle();
       if (const Index rank = rank_by_rcond(triangle.lower, basis.order); rank < packer_.data.x.cols)
         return truncate(triangle, rank, basis.order);
       basis.measure(coordinates_, factored_.sizes);
-    } else {
-      basis = checked_basis(coordinates_, std::move(basis), factored_.sizes);
     }
+    factored_.basis =
+        options_.rcond ? std::move(basis) : checked_basis(coordinates_, std::move(basis), factored_.sizes);
     Estimates estimates = estimate(coordinates_, factored_);
     if (!refine(packer_, factored_, estimates, false, completed->condition)) return {};
     return finish(std::move(estimates));
@@ -139,15 +126,6 @@ class TallSolver {
   }
 
  private:
-  /// Small triangles are quick, and a kept one must be good without refinement.
-  bool may_complete_gram() const {
-    const Index predictors = coordinates_.predictors;
-    return predictors >= 32 && packer_.rows() >= std::max<Index>(3 * predictors / 2, 256) &&
-           options_.method == Method::automatic && !penalty_ && !options_.keep_factorization &&
-           packer_.census.weight_spread <= stiff_weight_spread &&
-           options_.rcond.value_or(1) >= factorisation_noise;
-  }
-
   bool wants_grading() const { return !options_.rcond && needs_grading(packer_.census, factored_); }
 
   Solution unless_qr_is_singular(Solution solution) const {

@@ -2,10 +2,12 @@
 
 #include <cmath>
 
+#include "fastls/core/parallel.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/factor/pivoted_cholesky.hpp"
 #include "fastls/reduce/remainders.hpp"
+#include "fastls/solve/tall.hpp"
 
 namespace fastls {
 namespace {
@@ -54,12 +56,39 @@ bool has_gap(View factored, Index pivots, const Vector& norms) {
 
 }  // namespace
 
-std::optional<CompletedGram> complete_gram(const Packer& packer, Matrix gram, const ColumnSizes& sizes,
-                                           double max_condition, double max_error) {
+Triangle CompletedGram::triangle() const {
+  Triangle padded(basis.predictors(), length(basis.leftover));
+  padded.lower.column_range(0, basis.rank()).assign(basis.lower);
+  padded.target_squares = basis.leftover;
+  return padded;
+}
+
+bool is_worth_completing(Index rows, Index predictors, const Options& options) {
+  return predictors >= 32 && rows >= std::max<Index>(3 * predictors / 2, 256) &&
+         options.method == Method::automatic && !options.keep_factorization &&
+         options.rcond.value_or(1) >= factorisation_noise;
+}
+
+Matrix copy_lower(View lower) {
+  Matrix copy(lower.rows, lower.cols);
+  parallel_ranges(lower.cols, 64, 8.0 * lower.rows * lower.cols, [&](Index first, Index count) {
+    const Index height = lower.rows - first;
+    copy.block(first, first, height, count).assign(lower.block(first, first, height, count));
+  });
+  return copy;
+}
+
+std::optional<CompletedGram> complete_gram(const Packer& packer, Matrix gram, const Options& options) {
   const Index predictors = gram.cols;
+  // Each block's condition is limited. So is the triangle's error, in roundings, if its SVD is to be taken as
+  // it is.
+  const double max_condition = options.max_gram_condition,
+               max_error = options.rcond || options.with_singular_values
+                               ? spectrum_condition_limit(predictors)
+                               : infinity;
   Vector norms(predictors), floors(predictors);
   for (Index j = 0; j < predictors; ++j) {
-    norms[j] = sizes[j].norm;
+    norms[j] = std::sqrt(gram(j, j));
     floors[j] = square(hidden_condition / max_condition * norms[j]);
   }
   const Pivots pivots = pivoted_cholesky(gram, packer.coordinates.first_feature(), floors);

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "fastls/solve/basis.hpp"
+#include "fastls/solve/options.hpp"
 
 namespace fastls {
 
@@ -13,11 +14,19 @@ struct CompletedGram {
   /// Its dependent columns are so beyond doubt, but the others may not all be independent. Has no `extremes`.
   Basis basis;
   double condition;  // The triangle is as rough as that of a Gram with this condition.
+
+  /// In the basis's order, with zeros for the dependent columns' pivots.
+  Triangle triangle() const;
 };
 
-/// Of an unpenalised Gram that has all the targets. Keeps the two blocks' conditions within `max_condition`,
-/// and the triangle's error within `max_error` roundings. Gives nothing if it cannot, or if a QR is as quick.
-std::optional<CompletedGram> complete_gram(const Packer& packer, Matrix gram, const ColumnSizes& sizes,
-                                           double max_condition, double max_error);
+/// Whether to keep a copy of a Gram for `complete_gram`. Small triangles are quick, a kept one must be good
+/// without refinement, and a cutoff near rounding needs the values that are dropped here.
+bool is_worth_completing(Index rows, Index predictors, const Options& options);
+
+/// The upper triangle is left unset.
+Matrix copy_lower(View lower);
+
+/// Of an unpenalised Gram that has all the targets. Gives nothing if it cannot, or if a QR is as quick.
+std::optional<CompletedGram> complete_gram(const Packer& packer, Matrix gram, const Options& options);
 
 }  // namespace fastls

@@ -115,17 +115,21 @@ std::optional<Solution> solve_posed(WideForm& form, bool stiff, const Options& o
                              (options.method == Method::automatic || options.method == Method::svd);
   const bool is_factored = kept != nullptr && kept->method != Method::automatic;
   bool surveyed = is_factored ? kept->surveyed : form.needs_survey();
+  Matrix spare_gram;
+  const bool may_complete = kept == nullptr && !stiff;
   for (;; surveyed = true) {
     form.pose(surveyed);
     if (form.spans_too_far() && !options.rcond && options.method != Method::cholesky) return {};
     if (!form.free.empty()) return solve_partly_penalised(form, options);
     form.problem.may_use_triangle = !deflate_first, form.problem.may_use_svd = !stiff;
+    form.problem.spare_gram = may_complete && form.problem.l2 == 0 ? &spare_gram : nullptr;
     DualSolution dual = solve_dual(form.problem, options, kept);
     if (kept != nullptr && !is_factored) kept->surveyed = surveyed;
     if (dual.outcome == Outcome::solved) return std::move(dual.solution);
     if (dual.outcome == Outcome::unsuitable || surveyed) break;
   }
   if (options.method == Method::cholesky) return Solution::failed(Status::singular);
+  const double gram_scale = form.scale();
   if (!surveyed) form.pose(true);
   if (stiff || form.spans_too_far()) return {};
   if (may_deflate) {
@@ -133,6 +137,9 @@ std::optional<Solution> solve_posed(WideForm& form, bool stiff, const Options& o
   }
   if (deflate_first) {
     form.problem.may_use_gram = false, form.problem.may_use_triangle = true;
+    for (Index j = 0; j < spare_gram.cols; ++j)
+      multiply(&spare_gram(j, j), square(form.scale() / gram_scale), spare_gram.rows - j);
+    form.problem.spare_gram = &spare_gram;
     DualSolution dual = solve_dual(form.problem, options);
     if (dual.outcome == Outcome::solved) return std::move(dual.solution);
   }

@@ -27,6 +27,9 @@ class WideForm {
   /// After a survey: whether no one scale keeps the squares of all A's columns in range.
   bool spans_too_far() const { return spans_too_far_; }
 
+  /// The power of 2 by which A is X, as last posed.
+  double scale() const { return scale_; }
+
   /// Takes a solution of `problem` to the user's units.
   Solution restore(Solution solution) const;
 
