@@ -82,3 +82,22 @@ def test_weights_far_apart_void_only_the_dependent_columns(rng, kind, intercept)
     found, expected = (infer(kind, A, y, labels, **options).stderr for A in (np.c_[X, 2 * X[:, -1]], X))
     assert np.isnan(found[-2:]).all()
     assert_close(found[:-2], expected[:-1], 1e-8)
+
+
+@pytest.mark.parametrize("spread", [1e10, 1e20])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_two_levels_of_weight_void_only_the_dummies_and_no_interval(rng, spread, intercept):
+    for _ in range(20):
+        X, y, _ = data(rng, 40, 3)
+        full = np.c_[X * [1e-3, 1, 1e3], np.eye(3)[np.arange(40) % 3], np.ones((40, 1 - intercept))]
+        weights = np.where(rng.random(40) < 0.5, spread, 1)
+        found = fastls.solve(full, y, intercept=intercept, weights=weights, cov="classical").inference
+        assert np.flatnonzero(~np.isnan(found.stderr)).tolist() == [intercept + j for j in range(3)]
+        assert np.isfinite(found.predict_interval(full)).all()
+
+
+@pytest.mark.parametrize("kind", ["classical", "HC1"])
+def test_a_faint_share_in_a_relation_voids_that_column_and_no_other(rng, kind):
+    a, b, other, y = rng.standard_normal((4, 200))
+    found = infer(kind, np.c_[other, a, a + 1e-6 * b, b], y, None, intercept=True).stderr
+    assert np.isnan(found).tolist() == [False, False, True, True, True]

@@ -25,25 +25,14 @@ void invert_triangle(View root, const Coordinates& coordinates, const Basis& bas
   }
 }
 
-/// The norms of the root's rows, but no less than the columns' sizes imply. That matters for graded weights:
-/// their sizes and relations are those of all the bands at one weight, and their root is not.
-Vector sensitivities(Vector norms, const Coordinates& coordinates, const Factorization& factorization) {
-  for (Index i = 0; i < factorization.basis.rank(); ++i) {
-    const Index j = factorization.basis.order[i];
-    const ColumnSize& size = factorization.sizes[j];
-    const bool is_centred = coordinates.intercept && j > 0;
-    norms[j] = std::max(norms[j], 1 / (is_centred ? size.centred : size.norm));
-    if (is_centred) norms[0] = std::max(norms[0], std::abs(size.mean) / size.centred);
-  }
-  return norms;
-}
-
 /// A null vector for each dependent predictor, in exact form. An entry is left at zero if the columns'
 /// rounding could account for it: that moves entry j by at most its norm times sensitivity[j].
 void find_null_space(View null_space, const Coordinates& coordinates, const Factorization& factorization,
-                     const Vector& norms, Index rows) {
+                     Index rows) {
   const Basis& basis = factorization.basis;
-  const Vector sensitivity = sensitivities(norms, coordinates, factorization);
+  const Matrix root = Matrix::zeros(coordinates.predictors, basis.rank());
+  invert_triangle(root, coordinates, basis);
+  const Vector sensitivity = row_norms(root);
   const Matrix relations = basis.coefficients(coordinates, basis.rank(), basis.dependents());
   const double gram_error =
       factorization.method == Method::cholesky ? 8 * epsilon * working_condition(factorization) : 0;
@@ -105,7 +94,9 @@ Uncertainty classical_uncertainty(const Coordinates& coordinates, const Factoriz
   const View root = result.root(0), null_space = root.column_range(rank, size - rank);
   invert_triangle(root, coordinates, factorization.basis);
   Vector norms = row_norms(root.column_range(0, rank));
-  if (rank < size) find_null_space(null_space, coordinates, factorization, norms, solution.nobs);
+  if (rank < size)
+    find_null_space(null_space, coordinates, factorization.levelled ? *factorization.levelled : factorization,
+                    solution.nobs);
 
   const double weight_root = std::sqrt(coordinates.weight_scale);
   for (Index i = 0; i < size; ++i) {

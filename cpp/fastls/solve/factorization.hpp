@@ -11,6 +11,9 @@ struct Factorization {
   Vector penalty;  // For each tile column; empty if there is none.
   ColumnSizes sizes;
   Basis basis;
+  /// With graded weights: that of all their bands at one weight, which shows best how columns depend on
+  /// others.
+  std::shared_ptr<const Factorization> levelled = nullptr;
 
   /// Whether a tile column is nothing beside its penalty. The triangle then gives its coefficient to the last
   /// digit, and a constant one exactly 0.

@@ -110,8 +110,7 @@ class GradedRows {
 };
 
 /// `levelled` with the triangle of `qr`, which has all of its independent columns.
-Factorization regrade(const Factorization& levelled, const GradedRows& graded, const PivotedQr& qr,
-                      double lightest_root) {
+Factorization regrade(const Factorization& levelled, const GradedRows& graded, const PivotedQr& qr) {
   const Basis& basis = levelled.basis;
   const Index rank = basis.rank(), predictors = basis.predictors(), targets = length(basis.leftover);
   Factorization result{
@@ -119,9 +118,11 @@ Factorization regrade(const Factorization& levelled, const GradedRows& graded, c
       {},
       levelled.sizes,
       {basis.order, Matrix::zeros(predictors + targets, rank), Vector(targets), basis.extremes}};
-  for (ColumnSize& size : result.sizes) {
-    for (double* norm : {&size.norm, &size.centred, &size.bound, &size.noise}) *norm *= lightest_root;
-  }
+  result.levelled = std::make_shared<Factorization>(
+      Factorization{Method::qr,
+                    {},
+                    levelled.sizes,
+                    {basis.order, Matrix::copy_of(basis.lower), basis.leftover, basis.extremes}});
   const Matrix lower = qr.lower(),
                relations = Matrix::copy_of(basis.lower.row_range(rank, basis.dependents()));
   solve_lower_transposed_rows(basis.triangle(), relations);
@@ -204,7 +205,7 @@ Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const F
       penalised.rows(j, columns[i]) = std::sqrt(penalty[j]) * equivalents(j, i);
   }
   const PivotedQr qr = graded.factor(penalised, 0);
-  if (kept != nullptr && qr.rank() == rank) *kept = regrade(levelled, graded, qr, bands.back().root);
+  if (kept != nullptr && qr.rank() == rank) *kept = regrade(levelled, graded, qr);
   const Matrix lower = qr.lower();
   const Matrix solved = Matrix::copy_of(lower.row_range(rank, targets));
   solve_lower_transposed_rows(lower.row_range(0, qr.rank()), solved);

@@ -34,7 +34,7 @@ struct Band {
 };
 
 /// From bands that are at hand, the heaviest first. If `kept` is set, it receives the triangle of the
-/// weighted rows, with the sizes and condition of rows that all have the lightest band's weight.
+/// weighted rows, with the sizes and condition of its `levelled`.
 Solution solve_graded(const Coordinates& coordinates, Array<Band> bands, const Factorization& weighted,
                       Factorization* kept = nullptr);
 

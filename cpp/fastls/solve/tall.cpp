@@ -59,6 +59,7 @@ class TallSolver {
     if (options_.rcond && rank_by_rcond(basis.lower) < packer_.data.x.cols) return {};
     Estimates estimates = estimate(coordinates_, factored_);
     if (!two_passes && !refine(packer_, factored_, estimates, true)) return {};
+    if (options_.keep_factorization && basis.dependents() > 0) restate_dependents(estimates.dependents);
     return finish(std::move(estimates));
   }
 
@@ -167,6 +168,16 @@ class TallSolver {
     corrected.extremes = basis.extremes;
     basis = std::move(corrected);
     return true;
+  }
+
+  /// Cholesky sets a column aside before it has seen the later ones, on which that may faintly depend too.
+  void restate_dependents(View refined) {
+    const Basis& basis = factored_.basis;
+    const Matrix relations = Matrix::copy_of(refined);
+    basis.unshift(coordinates_, relations, basis.rank(), -1);
+    const View rows = basis.lower.row_range(basis.rank(), basis.dependents());
+    rows.fill(0);
+    add_product(rows, 1, relations, basis.triangle());
   }
 
   /// With fewer rows than columns, the rows are their own smallest summary.
