@@ -71,7 +71,8 @@ def violation(X: np.ndarray, y: np.ndarray, model: Any) -> float:
     excess = np.where(
         model.coef_ == 0, np.abs(pull) - total * ratio, np.abs(pull - total * ratio * np.sign(model.coef_))
     )
-    return float(np.max(excess / (len(y) * X.std(axis=0) * y.std()), initial=0))
+    spread = X.std(axis=0)
+    return float(np.max(excess[spread > 0] / (len(y) * spread[spread > 0] * y.std()), initial=0))
 
 
 def fit_problem(data: Any, rng: np.random.Generator, n: int, p: int) -> Problem:

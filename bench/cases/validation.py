@@ -125,14 +125,18 @@ CASES = [
     Case("ridge-loo", (100_000, 100), leave_one_out, ridge_loo, {"RidgeCV": sklearn_loo}, {BEST: 20}),
     Case("ridge-loo-squarish", (1_000, 800), leave_one_out, ridge_loo, {"RidgeCV": sklearn_loo}, {BEST: 2}),
     Case("ridge-loo-wide", (500, 10_000), leave_one_out, ridge_loo, {"RidgeCV": sklearn_loo}, {BEST: 2}),
+    Case("ridge-loo-few-rows", (20, 50_000), leave_one_out, ridge_loo, {"RidgeCV": sklearn_loo}, {BEST: 2}),
     Case("descent", (1_000, 5), steps, descent, {"NumPy loop": numpy_descent}, {BEST: 50}),
     Case("sgd", (100_000, 20), batches, stochastic, {"SGDRegressor": sklearn_stochastic}, {BEST: 2}),
-    Case(
-        "sgd-5-epochs",
-        (20_000, 100),
-        batches,
-        partial(stochastic, epochs=5),
-        {"SGDRegressor": partial(sklearn_stochastic, epochs=5)},
-        {BEST: 2},
+    *(
+        Case(
+            name,
+            shape,
+            batches,
+            partial(stochastic, epochs=5),
+            {"SGDRegressor": partial(sklearn_stochastic, epochs=5)},
+            {BEST: 2},
+        )
+        for name, shape in (("sgd-5-epochs", (20_000, 100)), ("sgd-squarish", (700, 400)))
     ),
 ]

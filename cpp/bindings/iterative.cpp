@@ -7,6 +7,7 @@
 #include "fastls/core/parallel.hpp"
 #include "fastls/iterative/row_space.hpp"
 #include "fastls/many/partition.hpp"
+#include "fastls/reduce/moments.hpp"
 
 namespace fastls::bindings {
 namespace {
@@ -159,6 +160,14 @@ py::dict dense_path(py::handle x, py::handle y, py::handle weights, bool interce
   return run(settings, make_groups, space);
 }
 
+py::array deviations(py::handle y, py::handle weights) {
+  const DatasetArgument argument(y, y, weights, true, false);
+  Dataset data = *argument;
+  data.x.cols = 0;
+  Vector found = run_released(entries_of(data), [&] { return column_moments(data, Census(data)).deviation; });
+  return to_array(as_column(found), true);
+}
+
 }  // namespace
 
 py::dict run_path(const DesignOfRows& design_of, const py::dict& settings) {
@@ -171,6 +180,8 @@ py::dict run_path(const DesignOfRows& design_of, const py::dict& settings) {
   });
 }
 
-void bind_iterative(py::module_& module) { module.def("path", dense_path); }
+void bind_iterative(py::module_& module) {
+  module.def("path", dense_path), module.def("deviations", deviations);
+}
 
 }  // namespace fastls::bindings

@@ -87,8 +87,10 @@ class Descent {
   }
 
   double stable_step() const {
-    const double curvature =
-        curvature_margin * landscape_.steepest_curvature() + (epochs_ ? epochs_->row_curvature() : 0);
+    // A single row's curvature bounds that of all, and an automatic step scales the ridge's to 1 at most.
+    const bool singly = epochs_ && settings_.batch_size == 1 && !settings_.step;
+    const double curvature = curvature_margin * (singly ? 1 : landscape_.steepest_curvature()) +
+                             (epochs_ ? epochs_->row_curvature() : 0);
     return curvature > 0 ? (epochs_ ? 1 - settings_.momentum.value_or(0) : 1) / curvature : 1;
   }
 

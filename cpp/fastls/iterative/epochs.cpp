@@ -73,7 +73,6 @@ void Epochs::gather(Rows rows, const double* roots, View turned) const {
     });
     prefetch(reinterpret_cast<const char*>(later + features));
     out[features] = roots[i] * one;
-    std::fill(out + features + 1, out + size_, 0.0);
   }
 }
 

@@ -32,7 +32,7 @@ class Landscape {
   /// `precondition` is the second after the first.
   void half_precondition(double* vector) const;
   void half_precondition_transposed(double* vector) const;
-  /// Of many, which have zeros up to a whole vector.
+  /// Of many, padded to whole vectors. The padding becomes 0.
   void half_precondition_columns(View columns) const;
   double rate(Index j) const { return rates_[j]; }
   /// The largest eigenvalue of the preconditioned Hessian, from below.

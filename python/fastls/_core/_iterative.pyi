@@ -1,6 +1,6 @@
 from typing import Any
 
-from .._arrays import Numbers, Table
+from .._arrays import Floats, Numbers, Table
 
 def path(
     x: Table,
@@ -12,3 +12,6 @@ def path(
     /,
 ) -> dict[str, Any]:
     """A path, cross-validated if the request has folds. Without "coef", "status" says what failed."""
+
+def deviations(y: Numbers, weights: Floats | None, /) -> Floats:
+    """Of each column, weighted. That of a constant is exactly 0."""

@@ -13,7 +13,8 @@ def duality_gap(fit: Fit, data: Training, l1: float, l2: float, positive: bool) 
     """For each target, in the units of scikit-learn's objective. Reads X twice."""
     rows, features = data.x.operand.shape
     coef = fit.coef.reshape(features, -1)
-    residuals = (data.y - predict_with(fit.coef, fit.intercept, data.x.values)).reshape(rows, -1)
+    residuals = predict_with(fit.coef, fit.intercept, data.x.values).reshape(rows, -1)
+    np.subtract(data.y.reshape(rows, -1), residuals, out=residuals)
     weighted = residuals if data.weights is None else residuals * data.weights[:, None]
     with np.errstate(all="ignore"):
         pull = 2 * (_transposed_product(data.x, weighted) - l2 * coef)
@@ -21,7 +22,7 @@ def duality_gap(fit: Fit, data: Training, l1: float, l2: float, positive: bool) 
         if l1 > 0:
             # The dual point is the residual, shrunk until no column pulls harder than l1.
             shrink = l1 / np.maximum(excess.max(axis=0), l1)
-            squares = (weighted * residuals).sum(axis=0) + l2 * (coef**2).sum(axis=0)
+            squares = np.einsum("ij,ij->j", weighted, residuals) + l2 * (coef**2).sum(axis=0)
             gap = (1 - shrink) ** 2 * squares + (l1 * np.abs(coef) - shrink * pull * coef).sum(axis=0)
         else:
             # Without any penalty there is no gap, and scikit-learn reports the gradient's square.

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._arrays import Floats, Numbers
 
 OF_SQUARES = ("r2", "neg_mean_squared_error", "neg_root_mean_squared_error")
@@ -37,12 +38,8 @@ def score_squares(scoring: str, mse: Floats, y: Numbers, weights: Floats | None)
     """`mse` has the axes (penalties, targets), and so has the result."""
     if scoring != "r2":
         return -mse if scoring == "neg_mean_squared_error" else -np.sqrt(mse)
-    columns = y.reshape(len(y), -1)
-    # The shift leaves a constant target no variance from rounding.
-    centred = np.subtract(columns, columns[0 if weights is None else weights.argmax()], dtype=np.float64)
-    centred -= _mean(centred, weights)
-    variance = mean_square(centred, weights)
     with np.errstate(all="ignore"):
+        variance = _core.deviations(y, weights) ** 2
         return np.where(variance > 0, 1 - mse / variance, mse == 0)
 
 
