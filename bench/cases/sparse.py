@@ -58,7 +58,8 @@ def words(rng: np.random.Generator, n: int, p: int) -> Any:
 
 def one_hot(rng: np.random.Generator, n: int, p: int) -> Any:
     """Every level of four factors, so the columns are dependent."""
-    sizes = np.array([p - p // 4 - 19, p // 4, 12, 7])
+    few = np.array([p // 4, min(p // 5, 12), min(p // 6, 7)])
+    sizes = np.r_[p - few.sum(), few[few > 0]]
     columns = np.column_stack([zipf(rng, levels, n) for levels in sizes]) + np.cumsum(sizes) - sizes
     return from_rows(np.ones(columns.shape), columns, p)
 
@@ -114,7 +115,8 @@ def duality_gap(X: Any, y: np.ndarray, l1: float, w: np.ndarray) -> float:
 def lasso(design: Callable[..., Any], share: float, rng: np.random.Generator, n: int, p: int) -> Problem:
     X = design(rng, n, p).tocsc()
     w = np.zeros(p)
-    w[rng.choice(min(p, 5000), 200, replace=False)] = rng.standard_normal(200)
+    count = min(p, 200)
+    w[rng.choice(min(p, 5000), count, replace=False)] = rng.standard_normal(count)
     y = designs.noisy(rng, X @ w)
     l1 = share * 2 * abs(X.T @ (y - y.mean())).max()
     return Problem(

@@ -118,7 +118,7 @@ class Accumulator:
             error = explain_bad_value(bad, {"X": x, "y": problem.y}.get(name), "Remove such rows first.")
             raise (ValueError(f"{error} Rows are counted within {place}.") if place else error) from None
         self._add(columns, pieces, nobs)
-        if 0 < 2 * nobs <= capacity(columns) and type(X) is type(y) is np.ndarray:
+        if 0 < 2 * nobs <= capacity(columns, nobs) and type(X) is type(y) is np.ndarray:
             self._expect_more(columns, X, y, nobs)
         return self
 

@@ -8,19 +8,22 @@ from ._pieces import Columns, Piece
 
 _MIN_ENTRIES, _MAX_ENTRIES = 5000, 2**22
 _ROWS_PER_COLUMN = 4
+# A buffer this many times as large is faster still, and is worth its memory if that is only a few chunks'.
+_GROWTH, _CHUNKS = 4, 16
 
 
-def capacity(columns: Columns) -> int:
+def capacity(columns: Columns, chunk_rows: int) -> int:
     """The rows that make a merge worth its cost."""
     width = columns.features + columns.target_count + 1
-    return min(max(_MIN_ENTRIES // width, _ROWS_PER_COLUMN * columns.features), _MAX_ENTRIES // width)
+    least = max(_MIN_ENTRIES // width, _ROWS_PER_COLUMN * columns.features)
+    return min(max(least, min(_GROWTH * least, _CHUNKS * chunk_rows)), _MAX_ENTRIES // width)
 
 
 class WaitingRows:
     """Takes only arrays like a chunk that was summarised, and so brings no new names or precision."""
 
     def __init__(self, columns: Columns, X: Numbers, y: Numbers, rows_so_far: int) -> None:
-        self.count, self._capacity = 0, capacity(columns)
+        self.count, self._capacity = 0, capacity(columns, len(X))
         self._features, self._width = columns.features, columns.features + columns.target_count + 1
         self._like = (columns.features, y.ndim == 1, X.dtype == np.float32, y.dtype == np.float32)
         self._buffer = np.empty((0, self._width), order="F")

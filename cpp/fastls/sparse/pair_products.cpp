@@ -25,6 +25,33 @@ Indices balanced_bands(const Compressed& x, Index bands) {
   return bounds;
 }
 
+// Rows up to this long have code of their own: each turn of a loop over their entries would be a surprise.
+constexpr int max_unrolled = 16;
+
+template <int Length>
+void add_short_row(const Position* positions, const double* given, double weight, const View& y, Index row,
+                   const View& out) {
+  const View lower = out;
+  Index places[Length + 1];
+  double values[Length + 1];
+  FASTLS_UNROLL for (int k = 0; k < Length; ++k) places[k] = positions[k], values[k] = given[k];
+  FASTLS_UNROLL for (int k = 0; k < Length; ++k) {
+    double* const column = lower.column(places[k]);
+    const double factor = weight * values[k];
+    FASTLS_UNROLL for (int e = k; e < Length; ++e) column[places[e]] += factor * values[e];
+  }
+  for (Index t = 0; t < y.cols; ++t) {
+    const double target = y(row, t);
+    FASTLS_UNROLL for (int k = 0; k < Length; ++k) lower(lower.rows - y.cols + t, places[k]) +=
+        weight * values[k] * target;
+  }
+}
+
+template <int... Lengths>
+constexpr auto short_row_adders(std::integer_sequence<int, Lengths...>) {
+  return std::array{add_short_row<Lengths>...};
+}
+
 /// Adds some rows' products to the Gram's columns for the features from `low` up to `high`.
 void add_rows(const Compressed& x, const Vector& weights, View targets_by_column, Index first, Index end,
               Index low, Index high, View lower) {
@@ -33,8 +60,14 @@ void add_rows(const Compressed& x, const Vector& weights, View targets_by_column
   for (Index i = first; i < end; ++i) {
     const SparseColumn row = x.line(i);
     if (i % 256 == 0 || row.count > 256) check_interrupt();
-    for (Index t = 0; t < targets; ++t) y[t] = targets_by_column(i, t);
     const double weight = weights.empty() ? 1 : weights[i];
+    fetch_after(row);
+    if (row.count <= max_unrolled && high - low == p) {
+      static constexpr auto by_length = short_row_adders(std::make_integer_sequence<int, max_unrolled + 1>{});
+      by_length[row.count](row.rows, row.values, weight, targets_by_column, i, lower);
+      continue;
+    }
+    for (Index t = 0; t < targets; ++t) y[t] = targets_by_column(i, t);
     Index k = 0;
     while (k < row.count && row.rows[k] < low) ++k;
     for (; k < row.count && row.rows[k] < high; ++k) {
