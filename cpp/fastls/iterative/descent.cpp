@@ -191,8 +191,10 @@ class Descent {
 }  // namespace
 
 Solution solve_by_descent(const Dataset& data, const Census& census, const Options& options) {
-  // A step on the rows takes as long as some 100 columns of the Gram.
-  const bool by_gram = gram_pays(data, options) && data.x.cols / 100 <= options.max_iter;
+  // A step on the rows takes as long as some 100 columns of the Gram, counting the search for its length.
+  // Single rows need no search.
+  const Index columns_per_step = options.descent.batch_size == 1 ? 60 : 100;
+  const bool by_gram = gram_pays(data, options) && data.x.cols / columns_per_step <= options.max_iter;
   const std::unique_ptr<Design> design = dense_design(data, census, by_gram);
   return Descent(data, census, *design, options).run();
 }

@@ -132,13 +132,13 @@ void RowSpace::expand(const Array<Point*>& fits, const Array<double*>& places, I
   const Index order = turned_.x.cols, count = length(fits);
   if (count == 0) return;
   // The coefficients are a combination of X's rows.
-  const Matrix duals = Matrix::zeros(count, order),
+  const Matrix duals = Matrix::zeros(count, root_.cols),
                shifted = Matrix::zeros(count, ceil_div(features(), step));
   for (Index c = 0; c < count; ++c) {
     const Sparse& coef = fits[c]->coef;
     for (Index i = 0; i < length(coef.support); ++i) duals(c, coef.support[i]) = coef.values[i];
   }
-  solve_lower_transposed_rows(triangle(), duals);
+  solve_lower_transposed_rows(triangle(), duals.column_range(0, order));
   const Census census(turned_);
   Packer packer(turned_, census);
   if (data_.intercept) packer.row_shift = first_row_.data;
