@@ -47,9 +47,9 @@ bool is_even_ridge(const PathRequest& request) {
 
 std::optional<RowSpace> RowSpace::of(const Dataset& data, const PathRequest& request) {
   const Index rows = data.x.rows, features = data.x.cols;
-  // L takes a Cholesky factor and a Gram of its own, and saves some 300 flops' time on each entry of X.
+  // L takes some 3 n^3 flops of its own, and saves 300 flops' time on each entry of X, or more with folds.
   const bool pays =
-      rows > 2 && features >= 2 * rows + 64 && (300 * features >= 2 * rows * rows || request.plan.partition);
+      rows > 2 && features >= 3 * rows + 64 && (100 * features >= rows * rows || request.plan.partition);
   if (!pays || data.x.columns != nullptr || data.drop_missing || !is_even_ridge(request)) return {};
   double least_l2 = request.strengths.empty() ? 0 : infinity;
   for (const Strength strength : request.strengths) least_l2 = std::min(least_l2, strength.l2);
