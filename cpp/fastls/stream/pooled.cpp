@@ -154,17 +154,19 @@ Solution solve_pooled(const Pieces& pieces, bool intercept, const Options& optio
   const Triangle triangle = triangle_in(coordinates, merged);
   const Factorization factorization = factorize(coordinates, triangle, penalty);
   Array<Band> bands = is_stiff(pieces, merged) ? bands_in(coordinates, pieces) : Array<Band>();
-  Solution solution = light_rows_matter(bands, factorization)
-                          ? solve_graded(coordinates, std::move(bands), factorization)
-                          : solve_factored(coordinates, triangle, factorization);
+  Factorization graded;
+  Solution solution =
+      light_rows_matter(bands, factorization)
+          ? solve_graded(coordinates, std::move(bands), factorization, options.cov ? &graded : nullptr)
+          : solve_factored(coordinates, triangle, factorization);
   solution.nobs = pieces.nobs;
   const bool centred = !intercept && has_constant_column(merged, norms);
   score(solution, centred ? Vector(norms.end() - coordinates.targets, norms.end()) : solution.total_norm,
         coordinates.weight_scale);
   if (options.cov) {
-    // Where only the bands show the whole rank, the merged triangle says nothing of the errors.
-    solution.uncertainty = solution.rank + intercept == factorization.basis.rank()
-                               ? classical_uncertainty(coordinates, factorization, solution)
+    const Factorization& used = graded.sizes.empty() ? factorization : graded;
+    solution.uncertainty = solution.rank + intercept == used.basis.rank()
+                               ? classical_uncertainty(coordinates, used, solution)
                                : unknown_uncertainty(coordinates.predictors, coordinates.targets);
   }
   return solution;
