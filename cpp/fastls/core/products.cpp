@@ -127,9 +127,9 @@ void add_dots_in_parallel(View c, View a, View b) {
 }
 
 void add_gram(View lower, View a) {
-  // The streamed columns of a band stay in the second-level cache.
-  constexpr Index band = 96;
-  if (lower.rows <= band + band / 2) return add_gram_serially(lower, a);
+  // The streamed columns of a band stay in the second-level cache. Narrower ones give many cores a task each.
+  const Index band = lower.rows > 480 ? 96 : 48;
+  if (lower.rows <= 144) return add_gram_serially(lower, a);
   Array<std::pair<Index, Index>> corners;
   for (Index top = 0; top < lower.rows; top += band) {
     for (Index left = 0; left <= top && left < lower.cols; left += band) corners.emplace_back(top, left);

@@ -3,6 +3,7 @@
 #include "fastls/factor/householder.hpp"
 
 #include <cmath>
+#include <optional>
 
 #include "fastls/core/parallel.hpp"
 #include "fastls/core/products.hpp"
@@ -60,29 +61,29 @@ void reduce_leaf(View lower, View tile, Reflectors reflectors, const double* dot
   }
 }
 
-/// Applies the reflectors in `vectors` to `columns`, whose entries of R are the rows of `lower`.
-void reflect(View lower, View columns, View vectors, Reflectors reflectors) {
-  const Index size = vectors.cols;
-  // Applying reflectors in turn is a substitution with their overlaps.
-  Matrix overlaps = Matrix::zeros(size, size);
-  add_gram(overlaps, vectors);
-  for (Index j = 0; j < size; ++j) overlaps(j, j) = reflectors.divisors[j];
-  constexpr Index columns_per_task = 24;
-  parallel_ranges(columns.cols, columns_per_task, 2.0 * size * columns.rows * columns.cols,
-                  [&](Index first, Index count) {
-                    const View part = columns.column_range(first, count),
-                               entries = lower.row_range(first, count);
-                    Matrix multiples(count, size);
-                    for (Index j = 0; j < size; ++j) {
-                      for (Index i = 0; i < count; ++i) multiples(i, j) = reflectors.heads[j] * entries(i, j);
-                    }
-                    add_dots(multiples, part, vectors);
-                    solve_lower_rows(overlaps, multiples);
-                    for (Index j = 0; j < size; ++j)
-                      add_multiple(entries.column(j), -reflectors.heads[j], multiples.column(j), count);
-                    add_product(part, -1, vectors, transposed(multiples));
-                  });
-}
+/// A reduced panel, and what applies its reflectors to the columns after it.
+struct Panel {
+  /// From column `first` of both. Reduces them.
+  Panel(View all_lower, View all_tile, Reflectors all_reflectors, Index first, Index size);
+
+  /// For `count` of the tile's columns from `first` on.
+  void reflect(Index first, Index count) const {
+    const View part = tile.column_range(first, count), entries = lower.row_range(first, count);
+    Matrix multiples(count, vectors.cols);
+    for (Index j = 0; j < vectors.cols; ++j) {
+      for (Index i = 0; i < count; ++i) multiples(i, j) = reflectors.heads[j] * entries(i, j);
+    }
+    add_dots(multiples, part, vectors);
+    solve_lower_rows(overlaps, multiples);
+    for (Index j = 0; j < vectors.cols; ++j)
+      add_multiple(entries.column(j), -reflectors.heads[j], multiples.column(j), count);
+    add_product(part, -1, vectors, transposed(multiples));
+  }
+
+  View lower, tile, vectors;
+  Reflectors reflectors;
+  Matrix overlaps;  // Applying reflectors in turn is a substitution with these.
+};
 
 void reduce(View lower, View tile, Reflectors reflectors) {
   if (lower.rows <= leaf && lower.rows == lower.cols) {
@@ -92,15 +93,35 @@ void reduce(View lower, View tile, Reflectors reflectors) {
                                [&](auto size) { reduce_leaf<size>(lower, tile, reflectors, dots); });
   }
   // Wider panels pass over the tile less often, but cost more themselves.
-  const Index panel = lower.rows > 400 ? 48 : lower.rows > 150 ? 24 : lower.rows > 36 ? 12 : leaf;
-  for (Index first = 0; first < lower.cols; first += panel) {
-    const Index size = std::min(panel, lower.cols - first), next = first + size, rest = lower.rows - next;
-    const View vectors = tile.column_range(first, size);
-    reduce(lower.block(first, first, size, size), vectors, reflectors.from(first));
-    if (rest > 0)
-      reflect(lower.block(next, first, rest, size), tile.column_range(next, rest), vectors,
-              reflectors.from(first));
+  const Index width = lower.rows > 400 ? 48 : lower.rows > 150 ? 24 : lower.rows > 36 ? 12 : leaf;
+  constexpr Index columns_per_task = 24;
+  const Index lead = round_up(width, columns_per_task);
+  Panel panel(lower, tile, reflectors, 0, std::min(width, lower.cols));
+  for (Index next = panel.vectors.cols; next < lower.rows; next += panel.vectors.cols) {
+    const Index rest = lower.rows - next, size = std::min(width, lower.cols - next);
+    std::optional<Panel> following;
+    // The first task goes on to reduce the next panel, which no other could help with.
+    parallel_for(1 + ceil_div(std::max<Index>(rest - lead, 0), columns_per_task),
+                 2.0 * width * tile.rows * rest, [&](Index task) {
+                   const Index first = task > 0 ? lead + (task - 1) * columns_per_task : 0;
+                   panel.reflect(next + first, std::min(task > 0 ? columns_per_task : lead, rest - first));
+                   if (task == 0 && size > 0) following.emplace(lower, tile, reflectors, next, size);
+                 });
+    if (!following) break;
+    panel = std::move(*following);
   }
+}
+
+Panel::Panel(View all_lower, View all_tile, Reflectors all_reflectors, Index first, Index size)
+    : lower(all_lower.column_range(first, size)),
+      tile(all_tile),
+      vectors(all_tile.column_range(first, size)),
+      reflectors(all_reflectors.from(first)) {
+  reduce(lower.row_range(first, size), vectors, reflectors);
+  if (first + size == lower.rows) return;
+  overlaps = Matrix::zeros(size, size);
+  add_gram(overlaps, vectors);
+  for (Index j = 0; j < size; ++j) overlaps(j, j) = reflectors.divisors[j];
 }
 
 }  // namespace

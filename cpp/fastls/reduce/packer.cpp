@@ -74,7 +74,8 @@ Stripe Packer::stripe(Index first, Index count) const {
 }
 
 View Packer::pack(const Stripe& stripe, Index first_column, View storage, Form form) const {
-  constexpr Index columns_per_task = 256;
+  // Long runs of a row are read faster, but leave many cores idle.
+  const Index columns_per_task = storage.cols > 144 && thread_count() > 8 ? 32 : 256;
   const View tile = storage.row_range(0, stripe.height);
   parallel_ranges(tile.cols, columns_per_task, 16.0 * tile.rows * tile.cols, [&](Index first, Index count) {
     pack_serially(stripe, first_column + first, tile.column_range(first, count), form);
