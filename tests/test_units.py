@@ -150,3 +150,15 @@ def test_a_wide_design_with_a_timestamp_keeps_full_row_rank(rng, per_second, int
     assert relative_error(fit.coef, exact.coef) < 1e-11
     assert fit.coef[20] == pytest.approx(exact.coef[20], rel=1e-9, abs=0)
     assert fit.intercept == pytest.approx(exact.intercept, rel=1e-9)
+
+
+@pytest.mark.parametrize("fill_value", [1e30, 9.97e36, 1e99])
+@pytest.mark.parametrize("l2", [0.0, 1.0])
+def test_a_wide_fit_passes_through_the_row_of_a_fill_value(rng, fill_value, l2):
+    X, y = rng.standard_normal((20, 5, 12)), rng.standard_normal((20, 5))
+    X[:, 3, 7] = fill_value
+    stack = fastls.solve(X, y, l2=l2).coef
+    for A, b, in_stack in zip(X, y, stack, strict=True):
+        expected = A @ exact_fit(A, b, l2=l2).coef
+        for coef in (fastls.solve(A, b, l2=l2).coef, fastls.factor(A, l2=l2).solve(b).coef, in_stack):
+            assert_allclose(A @ coef, expected, 0, 1e-12)

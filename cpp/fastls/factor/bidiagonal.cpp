@@ -69,7 +69,7 @@ Bidiagonalised::Bidiagonalised(Matrix matrix) : scale(normalise(matrix)) {
   const Index size = a.rows, padded = round_up(size, Lanes::width);
   constexpr Index group = 4;
   left = {std::move(matrix), 0}, right = {Matrix(size, size), 1}, middle = {Vector(size), Vector(size)};
-  const Matrix vectors = Matrix::zeros(size, 5), shares(size, parts_for(size * size));
+  const Matrix vectors = Matrix::zeros(size, 5), shares(size, parts_for(3 * size * size));
   double *column = vectors.column(0), *old_column = vectors.column(1), *product = vectors.column(2);
   double *multiples = vectors.column(3), *row = vectors.column(4);
   for (Index k = 0; k < size; ++k) {
@@ -81,7 +81,7 @@ Bidiagonalised::Bidiagonalised(Matrix matrix) : scale(normalise(matrix)) {
     middle.diagonal[k] = down.image;
     if (rest == 0) break;
 
-    const Index parts = parts_for(rest * rest), step = round_up(ceil_div(rest, parts), group);
+    const Index parts = parts_for(3 * rest * rest), step = round_up(ceil_div(rest, parts), group);
     for_each_part(parts, [&](Index part) {
       const Index first = part * step, count = std::min(step, rest - first);
       double* share = shares.column(part);

@@ -130,8 +130,9 @@ void solve_lower_transposed_rows(View lower, View rows) { for_row_blocks(lower, 
 
 Matrix transposed_inverse(View lower) {
   const Index order = lower.cols;
-  Matrix inverse = Matrix::zeros(order, order);
+  Matrix inverse(order, order);
   parallel_ranges(order, 32, order * square(order) / 3, [&](Index first, Index count) {
+    inverse.row_range(first, count).fill(0);
     for (Index i = first; i < first + count; ++i) inverse(i, i) = 1;
     const Index rest = order - first;
     solve_lower_rows(lower.block(first, first, rest, rest), inverse.block(first, first, count, rest));

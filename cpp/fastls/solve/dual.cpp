@@ -109,11 +109,15 @@ class DualSolver {
     return residuals;
   }
 
-  double squared_shares(Index target) const {
-    double total = 0;
+  /// Whether `left`, the squares that a target has unexplained, is at most `share` of the terms that make it
+  /// up.
+  bool is_rounding(double left, Index target, double share) {
+    double terms = squared_norm(problem_.y.column(target), n_);
+    if (left <= square(share) * terms) return true;
+    if (column_squares_.empty()) column_squares_ = tiles_.column_squares();
     for (Index j = 0; j < problem_.x.cols; ++j)
-      total += factors_.column_squares[j] * square(solution_.coef(j, target));
-    return total;
+      terms += column_squares_[j] * square(solution_.coef(j, target));
+    return left <= square(share) * terms;
   }
 
   bool iterate() {
@@ -123,17 +127,18 @@ class DualSolver {
         4 * epsilon *
         (method == Method::cholesky ? square(factors_.cond)
                                     : std::max(factors_.cond, square(factors_.gram_condition)));
-    // Such a triangle serves only if it leaves no more than the rounding of each column's share of y.
     const bool on_trial = method == Method::qr && factors_.cond > max_dual_condition;
+    const double allowed_share = on_trial ? 2 * epsilon : max_unexplained * factors_.cond;
     const bool exact = targets <= max_exact_targets || factors_.cond > options_.max_gram_condition;
     Vector bounds = row_norms(), first_change(targets), last_change(targets, infinity),
            last_left(targets, infinity);
     const Matrix dual = Matrix::zeros(n_, targets);
     Matrix unexplained = Matrix::copy_of(problem_.y);
+    bool explained = false;
 
     for (int pass = 0; pass < max_passes; ++pass) {
       const Matrix step = inverse_times(unexplained);
-      bool finished = true, stalled = false, explained = true;
+      bool finished = true, stalled = false;
       for (Index t = 0; t < targets; ++t) {
         const double change = std::sqrt(std::abs(dot(step.column(t), unexplained.column(t), n_)));
         if (pass == 0) first_change[t] = change;
@@ -144,23 +149,22 @@ class DualSolver {
         multiply(step.column(t), -1, n_);
       }
       // The part of y that a truncated or penalised fit leaves out sets a floor under the changes.
-      if (stalled) return method != Method::cholesky && !on_trial && pass > 0;
+      if (stalled) break;
       unexplained = take_step(step, bounds, exact);
+      explained = true;
       for (Index t = 0; t < targets; ++t) {
         add_multiple(dual.column(t), -1, step.column(t), n_);
         add_multiple(unexplained.column(t), -problem_.l2, dual.column(t), n_);
         // A change that is nothing beside the other coefficients can still matter to that of a huge entry.
-        const double left = squared_norm(unexplained.column(t), n_),
-                     squares = squared_norm(problem_.y.column(t), n_),
-                     allowed = on_trial ? square(2 * epsilon) * (squares + squared_shares(t))
-                                        : square(max_unexplained * factors_.cond) * squares;
-        finished &= method == Method::svd || left <= allowed || !(left < last_left[t] / 4);
-        explained &= left <= allowed;
+        const double left = squared_norm(unexplained.column(t), n_);
+        const bool is_small = method == Method::svd || is_rounding(left, t, allowed_share);
+        finished &= is_small || !(left < last_left[t] / 4);
+        explained &= is_small;
         last_left[t] = left;
       }
-      if (finished) return explained || !on_trial;
+      if (finished) return explained;
     }
-    return method != Method::cholesky && !on_trial;
+    return explained && method != Method::cholesky && !on_trial;
   }
 
   /// The whitened rows lie off A's by cond * eps. So they only correct a first step that is exactly in A's
@@ -201,6 +205,7 @@ class DualSolver {
   const Index n_;
   const DualFactors& factors_;
   Solution solution_;
+  Vector column_squares_;
 };
 
 }  // namespace

@@ -43,7 +43,7 @@ struct DualFactors {
   Method method = Method::automatic;  // Stays so until they are found.
   bool surveyed = false;              // For the caller, who must pose A in the same units again.
   Vector squares;                     // Of A's rows.
-  Vector column_squares;              // Only of an ill-conditioned A.
+
   Matrix lower;
   Indices order;              // Of A's rows in `lower`; empty if it is their own.
   double gram_condition = 0;  // As in `refine`.

@@ -41,6 +41,16 @@ Packer DualTiles::packer(View coefficients) const {
   return packer;
 }
 
+Vector DualTiles::column_squares() const {
+  Vector squares(problem_.x.cols);
+  for_each_projection(packer(), {nullptr, problem_.x.rows, 0}, [&](Index first, View tile, View) {
+    for (Index j = 0; j < tile.cols; ++j) {
+      for (Index i = 0; i < tile.rows; ++i) squares[first + i] += square(tile(i, j));
+    }
+  });
+  return squares;
+}
+
 std::optional<Triangle> DualFactoring::complete_spare_gram() {
   if (problem_.spare_gram == nullptr || problem_.spare_gram->data == nullptr) return {};
   Matrix gram = std::exchange(*problem_.spare_gram, {});
@@ -104,15 +114,7 @@ bool DualFactoring::by_qr(const Triangle& triangle, double max_condition) {
   Triangle penalised = triangle.copy();
   if (problem_.l2 > 0) penalised.absorb_penalty(Vector(n_, problem_.l2).data());
   factors_.lower = std::move(penalised.lower);
-  if (!has_full_rank(max_condition)) return false;
-  if (factors_.cond <= max_dual_condition) return true;
-  Vector& squares = factors_.column_squares = Vector(problem_.x.cols);
-  for_each_projection(tiles_.packer(), {nullptr, n_, 0}, [&](Index first, View tile, View) {
-    for (Index j = 0; j < n_; ++j) {
-      for (Index i = 0; i < tile.rows; ++i) squares[first + i] += square(tile(i, j));
-    }
-  });
-  return true;
+  return has_full_rank(max_condition);
 }
 
 bool DualFactoring::has_full_rank(double max_condition) {

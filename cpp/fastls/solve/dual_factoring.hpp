@@ -17,6 +17,8 @@ class DualTiles {
 
   /// With the coefficients so far for its targets.
   Packer packer(View coefficients = {}) const;
+  /// Of A, in a pass over it.
+  Vector column_squares() const;
 
  private:
   const DualProblem& problem_;
