@@ -126,3 +126,24 @@ def test_a_dominant_column_does_not_blur_a_support_past_the_rows(rng, method):
     options = {"l1": 1, "l2": 30, "penalty_factor": np.arange(900) > 0, "method": method}
     plain, swamped = (fastls.solve(X, y + size * X[:, 0], **options).coef for size in (0, 1e8))
     assert_allclose(swamped[1:], plain[1:], rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("heavy_rows", [0, 3, 25])
+def test_a_penalty_below_the_tolerance_still_chooses_among_exact_fits(rng, method, heavy_rows):
+    optimize = pytest.importorskip("scipy.optimize")
+    X, y = sparse_problem(rng, 40, 400, raw=False)
+    weights = np.where(np.arange(40) < heavy_rows, 1e6, 1)
+    expected = optimize.linprog(np.ones(800), A_eq=np.c_[X, -X], b_eq=y).x.reshape(2, 400).T @ [1, -1]
+    l1 = 1e-5 if heavy_rows else 1e-9
+    assert_allclose(fastls.solve(X, y, l1=l1, weights=weights, method=method).coef, expected, atol=1e-4)
+
+
+def test_a_faint_ridge_decides_a_sparse_fit_too_large_for_a_factor(rng):
+    sparse = pytest.importorskip("scipy.sparse")
+    blocks, options = 32, {"l1": 1e-9, "l2": 1e-6}
+    X = rng.standard_normal((100, 300)) * (rng.random((100, 300)) < 0.04) * 10 ** rng.uniform(-1, 1, 300)
+    y = rng.standard_normal(100)
+    expected = np.tile(fastls.solve(X, y, **options).coef, blocks)
+    found = fastls.solve(sparse.block_diag([sparse.csc_array(X)] * blocks), np.tile(y, blocks), **options)
+    assert np.linalg.norm(found.coef - expected) < 1e-7 * np.linalg.norm(expected)

@@ -5,6 +5,7 @@
 
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
+#include "fastls/iterative/coarse_sweeps.hpp"
 #include "fastls/iterative/face.hpp"
 #include "fastls/iterative/matrix_vector.hpp"
 #include "fastls/iterative/refine_on_rows.hpp"
@@ -18,13 +19,6 @@ constexpr double doubtful_pivot = 1e-7, doubtful_squares = 1e-8;
 
 // Up to this size, a few Newton steps take less time than sweeps would.
 constexpr Index max_unswept = 24;
-
-// Where a few plain sweeps have not been enough, longer steps need about half as many.
-constexpr Index plain_sweeps = 3;
-constexpr double over_relaxation = 1.5;
-
-// A sweep whose Gram outgrows the cache goes in blocks.
-constexpr Index max_unblocked = 640, sweep_block = 96;
 
 // With a stale factor, steps that meet a kink need not lower the objective, so they could go on for ever.
 constexpr Index max_stale_rounds = 6;
@@ -80,15 +74,8 @@ class GramSubproblem final : public Subproblem {
   }
 
   void approach(double goal, Tally& tally) override {
-    if (size() <= max_unswept || optimality() <= goal) return;
-    constexpr Index max_sweeps = 100;
-    for (Index sweeps = 0, calm = 0; sweeps < max_sweeps && calm < 3 && !tally.spent(); ++sweeps) {
-      const bool is_calm = sweep(sweeps < plain_sweeps ? 1 : 1 / over_relaxation);
-      const double reached = optimality();
-      tally.record(reached);
-      if (reached <= goal) break;
-      calm = is_calm ? calm + 1 : 0;
-    }
+    if (size() > max_unswept && optimality() > goal && !tally.spent())
+      sweep_coarsely(*this, gram_, goal, tally);
   }
 
   void finish(double goal, bool exact, Tally& tally) override {
@@ -120,11 +107,12 @@ class GramSubproblem final : public Subproblem {
   }
 
   double coherence() const override {
+    const Index step = ceil_div(size(), 32);
     double sum = 0;
-    for (Index j = 0; j < size(); ++j) {
-      for (Index i = j + 1; i < size(); ++i) sum += std::abs(gram_(i, j));
+    for (Index j = 0; j < size(); j += step) {
+      for (Index i = 0; i < size(); ++i) sum += i != j ? std::abs(gram_(i, j)) : 0;
     }
-    return 2 * sum / square(size());
+    return sum / double(size() * ceil_div(size(), step));
   }
 
   void solve_shifted(double rho, double* x) override {
@@ -142,31 +130,6 @@ class GramSubproblem final : public Subproblem {
  private:
   double linear(Index i) const { return objective.design.correlations(columns[i], objective.target); }
   bool is_between_kinks(Index i) const { return u[i] != 0 && !penalties[i].at_kink(u[i]); }
-
-  /// Of coordinate descent. Returns whether hardly any coefficient came to a kink or left one.
-  bool sweep(double curvature) {
-    Index changes = 0, free = 0;
-    const Index step = size() <= max_unblocked ? size() : sweep_block;
-    for (Index first = 0; first < size(); first += step) {
-      // Only the block's own products follow each move. Threads then bring all up to date.
-      Vector near(&products[first], products.data() + std::min(first + step, size()));
-      Sparse moves;
-      for (Index i = first; i < first + length(near); ++i) {
-        const Penalty& penalty = penalties[i];
-        const double next = penalty.minimiser(near[i - first] + curvature * u[i], curvature),
-                     move = next - u[i];
-        const bool held = penalty.at_kink(next);
-        free += !held;
-        if (std::abs(move) * (1 + penalty.ridge) <= 4 * epsilon) continue;
-        changes += held != penalty.at_kink(u[i]);
-        add_multiple(near.data(), -move, &gram_(first, i), length(near));
-        if (step < size()) moves.add(i, move);
-        u[i] = next;
-      }
-      step < size() ? subtract_columns(products.data(), gram_, moves) : products.swap(near);
-    }
-    return changes <= free / 512;
-  }
 
   /// `found` has the lower trapezoid of the last of `places` against all of them.
   void scatter(View found, const Indices& places) {

@@ -7,7 +7,7 @@ constexpr double over_relaxation = 1.6;
 // Columns have norm 1, so one value suits most data. It changes only if the residuals are far apart.
 constexpr double first_rho = 0.25, max_imbalance = 100;
 constexpr Index polish_interval = 10, first_polish_steps = 8;
-// From the point before on a path, these find the few columns that enter or leave.
+// From the point before on a path, or under a strong ridge, these find the few columns that enter or leave.
 constexpr Index warm_iterations = 2;
 
 /// A strong ridge suits a larger rho. Coarse steps keep a factor in use along a path.
@@ -71,11 +71,12 @@ class Admm {
 void run_admm(Subproblem& problem, double goal, bool exact, bool rough, bool far, Tally& tally) {
   Admm admm(problem);
   Index allowed = first_polish_steps;
+  const bool quick = !far || rho_for(problem) > first_rho;
   for (Index count = 1; !tally.spent(); ++count) {
     admm.iterate();
     const double reached = problem.optimality();
     tally.record(reached);
-    if (reached > goal && count % polish_interval != 0 && (far || count != warm_iterations)) continue;
+    if (reached > goal && count % polish_interval != 0 && !(quick && count == warm_iterations)) continue;
     if (rough || (reached <= goal && !exact)) return;
 
     const Vector iterate = problem.u, products = problem.products;

@@ -2,24 +2,16 @@
 
 #include "fastls/core/parallel.hpp"
 #include "fastls/core/vectors.hpp"
+#include "fastls/iterative/half_words.hpp"
 #include "fastls/reduce/load.hpp"
 
 namespace fastls {
 namespace {
 
-using Floats = packets::packet_traits<float>::type;
-using Words = packets::unpacket_traits<Floats>::integer_packet;
-constexpr int width = packets::unpacket_traits<Floats>::size;
+using namespace half_words;
 
 // Rows are multiplied so many at a time.
 constexpr int together = 4;
-constexpr double half_word = 65536, largest_half = 32766;
-
-FASTLS_INLINE Floats upper(Words words) { return packets::pcast<Words, Floats>(words); }
-FASTLS_INLINE Floats lower(Words words) { return upper(packets::plogical_shift_left<16>(words)); }
-
-/// Unlike std::rint, this is vectorised on every instruction set.
-double rounded(double value) { return (value + 0x1.8p52) - 0x1.8p52; }
 
 double largest_magnitude(const double* values, Index count) {
   Lanes found = Lanes::zero();
@@ -36,7 +28,7 @@ CoarseRows::CoarseRows(const Design& design)
       units_(storage_.cols) {
   storage_.column_range(design.rows, storage_.cols - design.rows).fill(0);
   constexpr Index cached_entries = 96 * 1024, stripes_per_task = 4;
-  const Index stripe = round_up(std::clamp<Index>(cached_entries / design.features, 32, 128), line_doubles);
+  const Index stripe = round_up(std::clamp<Index>(cached_entries / design.features, 64, 128), line_doubles);
   const Index step = stripe * std::clamp<Index>(design.rows / (64 * stripe), 1, stripes_per_task);
   parallel_ranges(design.rows, step, 32 * design.entries, [&](Index top, Index height) {
     const Matrix tile(stripe, design.features), turned = Matrix::zeros(2 * words_, line_doubles);
@@ -58,14 +50,11 @@ CoarseRows::CoarseRows(const Design& design)
 void CoarseRows::set_row(Index i, const double* values) {
   // Columns have norm 1, so a smaller row adds nothing that a float could hold.
   constexpr double negligible = 1e-9;
-  const double largest = largest_magnitude(values, 2 * words_);
-  const double scale = largest > negligible ? largest_half / largest : 0;
-  units_[i] = scale > 0 ? 1 / (scale * half_word) : 0;
+  const double size = largest_magnitude(values, 2 * words_), scale = size > negligible ? largest / size : 0;
+  units_[i] = scale > 0 ? 1 / (scale * unit) : 0;
   std::int32_t* words = row(i);
-  for (Index k = 0, count = words_; k < count; ++k) {
-    const double low = rounded(values[count + k] * scale);
-    words[k] = std::int32_t(low + half_word * rounded(values[k] * scale - low / half_word));
-  }
+  for (Index k = 0, count = words_; k < count; ++k)
+    words[k] = word_of(values[k] * scale, values[count + k] * scale);
 }
 
 void CoarseRows::add_rows(Index first, const float* v, float* sums) const {
@@ -103,7 +92,7 @@ Vector CoarseRows::normal_product(const Vector& v) const {
   if (!(size > 0)) return result;
   Array<float> scaled(2 * words_);
   for (Index j = 0; j < length(v); ++j) scaled[j] = float(v[j] / size);
-  const Index groups = storage_.cols / together, parts = std::clamp<Index>(groups / 32, 2, 64) / 2 * 2;
+  const Index groups = storage_.cols / together, parts = std::clamp<Index>(groups / 16, 2, 64) / 2 * 2;
   Array<Array<float>> sums(parts);
   parallel_for(parts, 16.0 * words_ * storage_.cols, [&](Index part) {
     sums[part].resize(scaled.size());

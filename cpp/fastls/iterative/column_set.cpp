@@ -17,7 +17,7 @@ ColumnSet::ColumnSet(const Objective& objective, bool single)
       design_(objective.design),
       single_(single),
       problem_(gram_subproblem(objective)) {
-  if (!design_.has_gram()) place_.assign(design_.features, -1), forget_promises();
+  if (!design_.has_gram()) place_.assign(design_.features, -1), promise_.assign(design_.features, -infinity);
 }
 
 void ColumnSet::set_penalties(Objective::Level level) {
@@ -31,27 +31,51 @@ void ColumnSet::spread(const Sparse& u) {
     problem_->u[place_.empty() ? u.support[i] : place_[u.support[i]]] = u.values[i];
 }
 
+bool ColumnSet::widen(Objective::Level level) {
+  const Index size = problem_->size();
+  if (design_.has_gram() || design_.features <= design_.rows) return false;
+  // A small support is quick to refine on its rows, which keeps two more digits.
+  const double faint = outgrown_ || 2 * support_ > design_.rows ? 1e-9 : 1e-11;
+  Index hidden = 0;
+  for (const Penalty& penalty : problem_->penalties)
+    hidden += penalty.threshold > 0 && penalty.threshold + penalty.ridge < faint;
+  if (2 * hidden <= size || std::exchange(widened_, true)) return false;
+  Indices all = problem_->columns;
+  for (Index j = 0; j < design_.features; ++j) {
+    if (place_[j] < 0 && design_.norm[j] > 0) place_[j] = length(all), all.push_back(j);
+  }
+  const Sparse u = problem_->coefficients();
+  problem_ = dual_subproblem(objective_), outgrown_ = true;
+  problem_->admit(all, {});
+  set_penalties(level), spread(u), problem_->refresh();
+  return true;
+}
+
 bool ColumnSet::change_form() {
   std::unique_ptr<Subproblem> next = problem_->successor();
   if (next == nullptr) return false;
   next->admit(problem_->columns, {});
   next->penalties = problem_->penalties, next->u = problem_->u;
   problem_ = std::move(next), problem_->refresh();
-  sweeps_failed_ = true, outgrown_ = 2 * problem_->size() > 3 * design_.rows;
+  sweeps_failed_ = true, outgrown_ = needs_dual(*problem_);
   return true;
 }
 
 Outsiders ColumnSet::survey(Objective::Level level, const double* products) {
-  constexpr Index step = 1024;
+  const Index step = std::max<Index>(512, ceil_div(design_.features, 64));
   const double least = objective_.options.tol / 2;
   Array<Outsiders> parts(ceil_div(design_.features, step));
+  promising_.resize(parts.size());
   parallel_ranges(design_.features, step, 64.0 * design_.features, [&](Index first, Index count) {
     Outsiders found;
     for (Index j = first; j < first + count; ++j) {
       if (std::abs(products[j]) < (1 - margin) * objective_.threshold(j, level)) continue;
       const Penalty penalty = objective_.penalty(j, level);
       const double gain = penalty.gain(0, products[j]);
-      if (gain > -margin * penalty.threshold) promise_[j] = std::max(promise_[j], gain);
+      if (gain > -margin * penalty.threshold && design_.norm[j] > 0) {
+        if (promise_[j] == -infinity) promising_[first / step].push_back(j);
+        promise_[j] = std::max(promise_[j], gain);
+      }
       if (place_[j] < 0) found.count += gain > least, found.violation = worse(found.violation, gain);
     }
     parts[first / step] = found;
@@ -61,7 +85,12 @@ Outsiders ColumnSet::survey(Objective::Level level, const double* products) {
   return all;
 }
 
-void ColumnSet::forget_promises() { promise_.assign(design_.features, -infinity); }
+void ColumnSet::forget_promises() {
+  for (Indices& part : promising_) {
+    for (const Index j : part) promise_[j] = -infinity;
+    part.clear();
+  }
+}
 
 Indices ColumnSet::doubtful(Objective::Level level, const double* products, double drift, Index limit) const {
   Indices found;
@@ -78,13 +107,23 @@ bool ColumnSet::is_nearly_all(Index size) const {
   return tall && single_ && 10 * size > 9 * design_.features;
 }
 
-Indices ColumnSet::unwanted(bool only_promising) const {
-  Indices found;
-  for (Index j = 0; j < design_.features; ++j) {
-    if ((promise_[j] > -infinity || !only_promising) && promise_[j] < infinity && design_.norm[j] > 0)
-      found.push_back(j);
+Indices ColumnSet::most_promising(Index room, bool only_violators_count) const {
+  Array<std::pair<double, Index>> found;
+  Index violators = 0;
+  for (const Indices& part : promising_) {
+    for (const Index j : part) {
+      if (promise_[j] < infinity) found.emplace_back(-promise_[j], j), violators += found.back().first < 0;
+    }
   }
-  return found;
+  // Few violators show that the answer is near, and will not draw in many of those that are close.
+  if (only_violators_count) room = std::min(room, min_spare + 2 * violators);
+  Indices best(std::min(room, length(found)));
+  const auto end = found.begin() + length(best);
+  // A heap turns most of a long list away with one comparison.
+  16 * room < length(found) ? std::partial_sort(found.begin(), end, found.end())
+                            : std::nth_element(found.begin(), end, found.end());
+  for (Index i = 0; i < length(best); ++i) best[i] = found[i].second;
+  return best;
 }
 
 void ColumnSet::choose(const Array<const Sparse*>& used, Objective::Level level) {
@@ -100,28 +139,26 @@ void ColumnSet::choose(const Array<const Sparse*>& used, Objective::Level level)
     for (const Index j : u->support) want(j);
   }
   support_ = length(wanted);
-  Indices candidates = unwanted(true);
   Index room = std::max(min_spare, is_crowded(support_) ? 3 * support_ : support_);
-  if (is_nearly_all(support_ + std::min(length(candidates), room)))
-    room = design_.features, candidates = unwanted(false);
+  // Near the rows sweeps may crawl, and the set should then fit in a Gram.
+  const Index left = max_sparse_order - support_;
+  if (design_.sweeps && 10 * support_ > 9 * design_.rows && 8 * left > support_ && level.root_ridge == 0)
+    room = std::min(room, left);
   const bool all_free = level.threshold == 0 && objective_.options.lower == nullptr;
-  Index spare = all_free ? length(candidates) : std::min(length(candidates), room);
-  if (single_ && !all_free && room < design_.features) {
-    // Few violators show that the answer is near, and will not draw in many of those that are close.
-    const auto violates = [&](Index j) { return promise_[j] > 0; };
-    spare =
-        std::min<Index>(spare, min_spare + 2 * std::count_if(candidates.begin(), candidates.end(), violates));
+  if (is_nearly_all(support_ + room) && is_nearly_all(support_ + length(most_promising(room, false)))) {
+    room = design_.features;
+    for (Index j = 0; j < design_.features; ++j) {
+      if (design_.norm[j] > 0) want(j);
+    }
   }
-  std::nth_element(candidates.begin(), candidates.begin() + spare, candidates.end(), [&](Index a, Index b) {
-    return promise_[a] != promise_[b] ? promise_[a] > promise_[b] : a < b;
-  });
-  for (Index i = 0; i < spare; ++i) want(candidates[i]);
+  for (const Index j : most_promising(all_free ? design_.features : room, single_ && !all_free)) want(j);
   if (!outgrown_ && outgrows_gram(wanted, all_free, level)) {
     outgrown_ = true;
     problem_ = design_.sweeps ? sweeping_subproblem(objective_) : dual_subproblem(objective_);
     std::fill(place_.begin(), place_.end(), -1);
   }
   admit(wanted, support_ + room);
+  for (const Index j : wanted) promise_[j] = -infinity;
   forget_promises();
 }
 

@@ -20,6 +20,9 @@ class ColumnSet {
   Subproblem& problem() const { return *problem_; }
   /// Moves on to the subproblem's successor. Returns whether it has one.
   bool change_form();
+  /// Takes all columns of a wide design, in the dual form, if their thresholds are so faint that rounding
+  /// would hide which of them should enter. Returns whether it did.
+  bool widen(Objective::Level level);
   void set_penalties(Objective::Level level);
   /// Gives the subproblem these coefficients, whose support must be in the set.
   void spread(const Sparse& u);
@@ -42,7 +45,8 @@ class ColumnSet {
   bool is_nearly_all(Index size) const;
 
  private:
-  Indices unwanted(bool only_promising) const;
+  /// Of the columns that are not yet wanted.
+  Indices most_promising(Index room, bool only_violators_count) const;
   bool outgrows_gram(const Indices& wanted, bool all_free, Objective::Level level) const;
   void admit(const Indices& wanted, Index capacity);
 
@@ -50,10 +54,11 @@ class ColumnSet {
   const Design& design_;
   const bool single_;
   std::unique_ptr<Subproblem> problem_;
-  Indices place_;   // Of each column in the set, or -1.
-  Vector promise_;  // Each column's largest gain since the last choice. Infinite once it is wanted.
+  Indices place_;             // Of each column in the set, or -1.
+  Vector promise_;            // Each column's largest gain since the last choice. Infinite once it is wanted.
+  Array<Indices> promising_;  // The columns that have a promise, by the task that surveys them.
   Index support_ = 0;
-  bool outgrown_ = false, sweeps_failed_ = false;
+  bool outgrown_ = false, sweeps_failed_ = false, widened_ = false;
 };
 
 }  // namespace fastls

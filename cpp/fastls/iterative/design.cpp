@@ -14,10 +14,10 @@ void Design::add_outer_products(Subset set, const double* weights, View lower) c
                       set.count / (8 * rows));
   add_over_chunks(chunks, lower, [&](Index chunk, View sum) {
     const Matrix storage(rows, chunks.stripe_rows());
-    const Index end = set.count * (chunk + 1) / chunks.count(), strips = ceil_div(rows, strip);
-    for (Index first = set.count * chunk / chunks.count(); first < end; first += storage.cols) {
+    const Index strips = ceil_div(rows, strip);
+    chunks.for_each_range(chunk, [&](Index first, Index width) {
       check_interrupt();
-      const View tile = storage.column_range(0, std::min(storage.cols, end - first));
+      const View tile = storage.column_range(0, width);
       parallel_ranges(tile.cols, 24, 32.0 * rows * tile.cols, [&](Index left, Index count) {
         load(set.range(first + left, count), 0, tile.column_range(left, count));
         for (Index j = left; j < left + count; ++j)
@@ -28,7 +28,7 @@ void Design::add_outer_products(Subset set, const double* weights, View lower) c
         add_product(sum.block(top, 0, height, top + height), 1, tile.row_range(top, height),
                     transposed(tile));
       });
-    }
+    });
   });
 }
 

@@ -72,6 +72,8 @@ class Design {
   /// penalties[i].minimiser(u[i] + column set[i]' residual), and the residual follows.
   virtual void sweep(Subset /*set*/, const Penalty* /*penalties*/, double* /*u*/,
                      double* /*residual*/) const {}
+  /// For the same designs: adds about the diagonal of what `add_outer_products` would.
+  virtual void add_row_squares(Subset /*set*/, const double* /*weights*/, double* /*sums*/) const {}
 
   bool has_gram() const { return gram.cols == features; }
   Subset all() const { return {0, features}; }

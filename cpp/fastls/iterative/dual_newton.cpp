@@ -14,11 +14,20 @@ namespace {
 // The least curvature falls from step to step. Below the last value, the n x n system loses its identity.
 constexpr double first_curvature = 0.03, last_curvature = 1e-9, curvature_ratio = 0.1;
 
+// A ridge below the first does not bring a fit to its optimum by itself. Steps then go on, down to the second
+// curvature: the support spans the heavy rows by then, and they need no identity.
+constexpr double faint_ridge = 1e-7, faint_curvature = 1e-17;
+// The coefficients have arrived once a step moves them by this share.
+constexpr double settled_share = 1e-9;
+
 // Factoring the n x n system anew takes as long as a pass over the columns for every so many rows.
 constexpr Index rows_per_pass = 24;
 // Conjugate gradients leave this share of a mismatch. They take half a dozen passes at the least.
 constexpr double reduction = 0.02;
 constexpr Index min_passes = 6;
+// A step on sparse columns takes as long as this many flops for each entry, against a factor's rows^3.
+constexpr double sparse_step_flops = 400;
+constexpr Index max_sparse_steps = 8192;
 
 class DualSubproblem final : public Subproblem {
  public:
@@ -47,28 +56,21 @@ class DualSubproblem final : public Subproblem {
   void approach(double goal, Tally& tally) override { finish(goal, false, tally); }
 
   void finish(double tol, bool exact, Tally& tally) override {
-    const auto goal = [&] { return exact ? exact_goal(tol, squares_, penalties, 1e-9, 16 * noise()) : tol; };
-    double reached = optimality(), best = reached, least = first_curvature;
-    if (!exact && reached <= tol) return;
-    for (Index stalls = 0; stalls < 4 && !tally.spent();) {
-      const Vector start = u, start_products = products;
-      const bool settled = take_proximal_step(least, std::max(goal(), noise()) / 4, reached, tally);
-      refresh();
-      if (settled || optimality() <= reached || tally.spent()) {
-        least = std::max(least * curvature_ratio, last_curvature);
-      } else {
-        // Half way, the dual gives coefficients that are far off. More curvature makes it smoother.
-        u = start, products = start_products;
-        least /= square(curvature_ratio), least_lone_ridge_ = 1;
-      }
-      tally.amend(reached = optimality());
-      if (reached <= goal() || !(reached < infinity)) return;
-      stalls = reached < 0.9 * best || reached > 1e3 * noise() ? 0 : stalls + 1;
-      best = std::min(best, reached);
-    }
+    converge(tol, exact, tally);
+    if (!exact || !(optimality() <= tol)) return;
+    heed_faint_penalties(tol);
+    tally.amend(optimality());
   }
 
   void solve_shifted(double rho, double* x) override {
+    // `x` is a step, so a rough one leaves the optimum where it is. A factor pays if many are to come.
+    if (const Index budget = steps_per_factor() / 2; shifted_steps_ + min_passes / 2 <= budget) {
+      const auto times = [&](const Vector& vector) { return held_.correlations(combination(vector.data())); };
+      const Approximation found =
+          conjugate_gradients(times, Vector(size(), rho), Vector(x, x + size()), reduction, budget);
+      if (may_factor()) shifted_steps_ += found.steps;
+      if (found.steps < budget || !may_factor()) return void(std::copy(found.x.begin(), found.x.end(), x));
+    }
     Vector fitted = combination(x);
     solve_exactly(Vector(size(), 1 / std::max(rho, last_curvature)), fitted);
     const Vector back = held_.correlations(fitted);
@@ -100,17 +102,83 @@ class DualSubproblem final : public Subproblem {
     return held_.combination(std::move(nonzero));
   }
 
+  void converge(double tol, bool exact, Tally& tally) {
+    const auto goal = [&] { return exact ? exact_goal(tol, squares_, penalties, 1e-9, 16 * noise()) : tol; };
+    double reached = optimality(), best = reached, least = first_curvature;
+    if (!exact && reached <= tol) return;
+    for (Index stalls = 0; stalls < 4 && !tally.spent();) {
+      const Vector start = u;
+      const bool settled = take_proximal_step(least, std::max(goal(), noise()) / 4, reached, tally);
+      refresh();
+      if (settled || optimality() <= reached || tally.spent()) {
+        least = std::max(least * curvature_ratio, last_curvature);
+      } else {
+        // Half way, the dual gives coefficients that are far off. More curvature makes it smoother.
+        u = start, refresh();
+        least /= square(curvature_ratio), least_lone_ridge_ = 1;
+      }
+      tally.amend(reached = optimality());
+      if (reached <= goal() || !(reached < infinity)) break;
+      stalls = reached < 0.9 * best || reached > 1e3 * noise() ? 0 : stalls + 1;
+      best = std::min(best, reached);
+    }
+  }
+
+  double value() const {
+    double total = squares_ / 2;
+    for (Index i = 0; i < size(); ++i) total += penalties[i].value(u[i]);
+    return total;
+  }
+
+  /// Beside heavy rows, or on its way to 0, a penalty can be too faint for optimality to show. It still
+  /// chooses among the exact fits, and the objective shows that.
+  void heed_faint_penalties(double tol) {
+    double faintest = infinity;
+    for (const Penalty& penalty : penalties) {
+      if (penalty.threshold + penalty.ridge > 0 && penalty.ridge < faint_ridge)
+        faintest = std::min(faintest, penalty.threshold + penalty.ridge);
+    }
+    if (faintest == infinity) return;
+    double least = last_curvature;
+    constexpr Index max_steps = 1000, patience = 8;
+    Tally steps{max_steps};
+    for (Index failures = 0, idle = 0; failures < patience && idle < patience && !steps.spent();) {
+      Vector start = u;
+      const double before = value(), rounding = noise() * std::sqrt(squares_) + 1e-13 * before;
+      const bool settled = take_proximal_step(least, 1e-9 * faintest, infinity, steps);
+      refresh();
+      const double fall = before - value();
+      if (!(fall >= -rounding && optimality() <= tol)) {
+        u = start, refresh();
+        least *= 3, ++failures;
+        continue;
+      }
+      add_multiple(start.data(), -1, u.data(), size());
+      if (squared_norm(start.data(), size()) <= square(settled_share) * squared_norm(u.data(), size()))
+        return;
+      if (!settled && fall <= settled_share * before) return;
+      idle += fall <= rounding;
+      if (settled) least = std::max(least * curvature_ratio, faint_curvature);
+    }
+  }
+
+  /// How many steps of conjugate gradients take as long as a factor.
+  Index steps_per_factor() const {
+    const Design& design = objective.design;
+    if (!design.sweeps) return held_.is_packed() ? rows() / rows_per_pass : 0;
+    const double pass = design.entries * double(size()) / double(design.features) + double(rows());
+    return may_factor() ? Index(square(rows()) * double(rows()) / (sparse_step_flops * pass))
+                        : max_sparse_steps;
+  }
+  bool may_factor() const { return !objective.design.sweeps || rows() <= max_sparse_order; }
+
   /// As `solve_exactly`, but roughly for as long as that is quicker than a factor.
   void solve_newton(const Vector& weights, Vector& vector) {
-    const Index max_passes = rows() / rows_per_pass;
-    if (held_.is_packed() && !needs_factor_ && max_passes >= min_passes) {
-      const auto times = [&](const Vector& direction) { return held_.outer_times(weights, direction); };
-      Approximation found = conjugate_gradients(times, Vector(rows(), 1.0), vector, reduction, max_passes);
-      needs_factor_ = found.steps == max_passes;
-      vector = std::move(found.x);
-      return;
-    }
-    solve_exactly(weights, vector);
+    const Index max_steps = steps_per_factor();
+    if (needs_factor_ || max_steps < min_passes) return solve_exactly(weights, vector);
+    Approximation found = held_.solve_outer(weights, vector, reduction, max_steps);
+    needs_factor_ = found.steps == max_steps && may_factor();
+    vector = std::move(found.x);
   }
 
   /// A step along a path multiplies all ridges alike.
@@ -207,12 +275,15 @@ class DualSubproblem final : public Subproblem {
         moves.add(i, move);
         held_back = std::max(held_back, std::abs(move) * (1 / responses[i].softness - penalties[i].ridge));
       }
+      const double rounding =
+          64 * epsilon * std::sqrt(squared_norm(moves.values.data(), length(moves.values)));
       Vector direction = held_.combination(std::move(moves));
       add_multiple(direction.data(), 1, shift.data(), rows());
       // The mismatch bounds every column's violation, beside what the proximal term holds back.
       const double mismatch = std::sqrt(squared_norm(direction.data(), rows()));
       if (steps > 0) tally.record(mismatch + held_back);
-      if (steps > 0 && !(mismatch > std::max(goal, 0.1 * std::min(held_back, reached)))) return true;
+      if (steps > 0 && !(mismatch > std::max({goal, rounding, 0.1 * std::min(held_back, reached)})))
+        return true;
       if (steps == max_steps || tally.spent()) return false;
       solve_newton(weights, direction);
       multiply(direction.data(), -1, rows());
@@ -232,6 +303,7 @@ class DualSubproblem final : public Subproblem {
 
   HeldColumns held_;
   bool needs_factor_ = false, factored_ = false;
+  Index shifted_steps_ = 0;
   Vector weights_;
   Matrix outer_, hessian_;
   double least_lone_ridge_ = 1e-3, squares_ = 1;

@@ -10,6 +10,7 @@
 #include "fastls/iterative/matrix_vector.hpp"
 
 namespace fastls {
+
 namespace {
 
 // A Gram's rounding can leave this much of a dependent column. A forced pivot is no less than the second.
@@ -59,8 +60,8 @@ void Face::add(const Indices& newcomers, View gram, const Penalty* penalties, bo
     corner(i, i) += penalties[newcomers[i]].ridge;
   });
   if (old > 0) {
-    solve_lower_rows(lower(), rows);
-    constexpr Index strip = 64;
+    substitute_rows(lower(), rows);
+    const Index strip = count > 512 ? 64 : 32;
     parallel_ranges(count, strip, square(count) * old, [&](Index top, Index height) {
       add_product(corner.block(top, 0, height, top + height), -1, rows.row_range(top, height),
                   transposed(rows));

@@ -53,9 +53,39 @@ Vector HeldColumns::correlations(const Vector& vector) const {
   return result;
 }
 
-Vector HeldColumns::outer_times(const Vector& weights, const Vector& vector) const {
-  constexpr Index parts = 8;
+Approximation HeldColumns::solve_outer(const Vector& weights, Vector vector, double reduction,
+                                       Index max_steps) const {
   const Index rows = design_.rows;
+  if (!design_.sweeps) {
+    const auto times = [&](const Vector& direction) { return outer_times(weights, direction); };
+    return conjugate_gradients(times, Vector(rows, 1.0), std::move(vector), reduction, max_steps);
+  }
+  Sparse used;
+  for (Index i = 0; i < length(columns_); ++i) used.add(columns_[i], weights[i]);
+  const Subset set = subset_of(used.support);
+  if (set.count == 0) return {std::move(vector)};
+  // Sparse rows differ in size. But scaling them would spread the eigenvalues of 1 that few columns leave.
+  Vector scales(rows, 1.0), inner(set.count);
+  if (set.count > rows) design_.add_row_squares(set, used.values.data(), scales.data());
+  for (double& scale : scales) scale = 1 / std::sqrt(scale);
+  const auto scaled = [&](Vector values) {
+    for (Index i = 0; i < rows; ++i) values[i] *= scales[i];
+    return values;
+  };
+  const auto times = [&](const Vector& direction) {
+    Vector image = scaled(direction);
+    design_.correlate(set, as_column(image), as_column(inner));
+    for (Index j = 0; j < set.count; ++j) inner[j] *= used.values[j];
+    design_.add_combinations(set, as_column(inner), as_column(image));
+    return scaled(std::move(image));
+  };
+  Approximation found =
+      conjugate_gradients(times, Vector(rows), scaled(std::move(vector)), reduction, max_steps);
+  return {scaled(std::move(found.x)), found.steps};
+}
+
+Vector HeldColumns::outer_times(const Vector& weights, const Vector& vector) const {
+  const Index rows = design_.rows, parts = std::clamp<Index>(held_ / 128, 4, 16) * 2;
   const Matrix sums = Matrix::zeros(rows, parts);
   parallel_for(parts, 8.0 * rows * held_, [&](Index part) {
     for (Index j = held_ * part / parts; j < held_ * (part + 1) / parts; ++j) {

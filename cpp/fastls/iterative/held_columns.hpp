@@ -1,6 +1,7 @@
 /// The columns of a working set, for methods that multiply by them many times.
 #pragma once
 
+#include "fastls/iterative/conjugate_gradients.hpp"
 #include "fastls/iterative/objective.hpp"
 
 namespace fastls {
@@ -20,10 +21,13 @@ class HeldColumns {
   Vector combination(Sparse coefficients) const;
   /// X' v.
   Vector correlations(const Vector& vector) const;
-  /// X diag(weights) X' v, in one pass over the columns of weight above 0. They must be packed.
-  Vector outer_times(const Vector& weights, const Vector& vector) const;
+  /// (I + X diag(weights) X')^-1 v, by conjugate gradients. The columns must be packed or sparse.
+  Approximation solve_outer(const Vector& weights, Vector vector, double reduction, Index max_steps) const;
 
  private:
+  /// X diag(weights) X' v, in one pass over the packed columns of weight above 0.
+  Vector outer_times(const Vector& weights, const Vector& vector) const;
+
   const Design& design_;
   const Indices& columns_;
   Matrix storage_;

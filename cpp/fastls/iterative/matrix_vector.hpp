@@ -20,6 +20,9 @@ void add_column_dots(double* target, View matrix, const double* vector);
 void substitute_forward(View lower, double* x);
 void substitute_backward(View lower, double* x);
 
+/// The first for each row of `rows`. Even a few rows are shared among threads.
+void substitute_rows(View lower, View rows);
+
 /// Calls `body(j)` for each column of a matrix that takes about as long to fill as to read.
 template <class Body>
 void for_each_column(View matrix, const Body& body) {

@@ -1,6 +1,6 @@
 #include "fastls/iterative/proximal_passes.hpp"
 
-#include "fastls/core/parallel.hpp"
+#include "fastls/core/lanes.hpp"
 #include "fastls/iterative/coarse_rows.hpp"
 
 namespace fastls {
@@ -38,6 +38,10 @@ class ProximalSteps {
       : objective_(objective), rows_(objective.design), u_(objective.design.features) {
     for (Index j = 0; j < length(u_); ++j)
       penalties_.push_back(objective.design.norm[j] > 0 ? objective.penalty(j, level) : Penalty{0, 0, 0, 0});
+    for (Index j = 0; j < length(u_); ++j) {
+      const auto [threshold, ridge, lower, upper] = penalties_[j];
+      terms_(j, 0) = threshold, terms_(j, 1) = ridge, terms_(j, 2) = lower, terms_(j, 3) = upper;
+    }
     for (Index i = 0; i < length(start.support); ++i) u_[start.support[i]] = start.values[i];
   }
 
@@ -72,24 +76,17 @@ class ProximalSteps {
 
   /// Takes for the curvature that along the step before, as Barzilai and Borwein do. Returns the optimality.
   double step() {
-    constexpr Index part = 512;
-    const Index size = length(u_);
-    const double flops = 100.0 * size;
-    parallel_ranges(size, part, flops, [&](Index first, Index count) {
-      for (Index j = first; j < first + count; ++j) {
-        ends_[j] = penalties_[j].minimiser(products_[j] + curvature_ * u_[j], curvature_);
-        moves_[j] = ends_[j] - u_[j];
-      }
+    const Lanes curvature = Lanes::all(curvature_);
+    for_each_vector(length(u_), [&](Index j, auto load, auto store) {
+      const Lanes u = load(&u_[j]), pull = multiply_add(curvature, u, load(&products_[j])),
+                  threshold = load(&terms_(j, 0));
+      const Lanes free =
+          (pull - smaller(larger(pull, -threshold), threshold)) / (curvature + load(&terms_(j, 1)));
+      const Lanes end = smaller(larger(free, load(&terms_(j, 2))), load(&terms_(j, 3)));
+      store(&ends_[j], end), store(&moves_[j], end - u);
     });
     Vector next = rows_.normal_product(moves_);
-    Array<Outcome> parts(ceil_div(size, part));
-    parallel_ranges(size, part, flops,
-                    [&](Index first, Index count) { parts[first / part] = weigh(next, first, count); });
-    Outcome all;
-    for (const Outcome& one : parts) {
-      all = {all.rise + one.rise, all.bend + one.bend, all.squares + one.squares,
-             worse(all.optimality, one.optimality), all.support + one.support};
-    }
+    const Outcome all = weigh(next);
     if (all.bend > 0) curvature_ = all.bend / all.squares;
     if (!(all.rise <= slack_)) return optimality_;
     slack_ = memory * (slack_ - all.rise), support_ = all.support;
@@ -98,19 +95,24 @@ class ProximalSteps {
   }
 
   /// Turns `changes` of the products into the products at the step's end.
-  Outcome weigh(Vector& changes, Index first, Index count) const {
-    Outcome found;
-    for (Index j = first; j < first + count; ++j) {
-      const Penalty& penalty = penalties_[j];
-      const double end = ends_[j], move = moves_[j];
-      found.rise += penalty.threshold * (std::abs(end) - std::abs(u_[j])) +
-                    move * ((penalty.ridge * (end + u_[j]) + changes[j]) / 2 - products_[j]);
-      found.bend += move * changes[j], found.squares += square(move);
-      changes[j] = products_[j] - changes[j];
-      found.optimality = worse(found.optimality, penalty.gain(end, changes[j]));
-      found.support += !penalty.at_kink(end);
-    }
-    return found;
+  Outcome weigh(Vector& changes) const {
+    const Lanes zero = Lanes::zero(), half = Lanes::all(0.5);
+    Lanes rise = zero, bend = zero, squares = zero, worst = zero, support = zero;
+    for_each_vector(length(u_), [&](Index j, auto load, auto store) {
+      const Lanes u = load(&u_[j]), end = load(&ends_[j]), move = end - u, change = load(&changes[j]);
+      const Lanes threshold = load(&terms_(j, 0)), ridge = load(&terms_(j, 1)), before = load(&products_[j]);
+      rise +=
+          threshold * (magnitude(end) - magnitude(u)) + move * ((ridge * (end + u) + change) * half - before);
+      bend += move * change, squares += move * move;
+      store(&changes[j], before - change);
+      // As Penalty::gain and Penalty::at_kink.
+      const Lanes pull = before - change - ridge * end;
+      const Lanes may_rise = end < load(&terms_(j, 3)), may_sink = load(&terms_(j, 2)) < end;
+      worst = larger(worst, may_rise & (pull - Lanes::select(end < zero, -threshold, threshold)));
+      worst = larger(worst, may_sink & (-pull - Lanes::select(zero < end, -threshold, threshold)));
+      support += may_rise & may_sink & ((zero < magnitude(end)) | (threshold == zero)) & Lanes::all(1);
+    });
+    return {rise.sum(), bend.sum(), squares.sum(), worst.largest(), Index(support.sum())};
   }
 
   /// Goes by the rate of the later steps so far. Even slow steps pay for a while, as they narrow the support.
@@ -128,6 +130,7 @@ class ProximalSteps {
   const CoarseRows rows_;
   Array<Penalty> penalties_;
   Vector u_, products_, ends_ = u_, moves_ = u_;
+  const Matrix terms_{length(u_), 4};  // The penalties' fields, for vectors to read.
   Index support_ = 0;
   Vector records_;  // The best optimality up to each step.
   double curvature_ = 1, slack_ = 0, optimality_ = 0;

@@ -19,22 +19,22 @@ bool lies_by_rows(const Table& table) {
          std::abs(table.column_stride) < std::abs(table.row_stride);
 }
 
-/// A pass over many columns, in tiles that follow the table's layout. `add(stripe, first, sums)` adds to
-/// the rows of `sums`, which stand for the columns from `first` on.
+/// Sets `total` by a pass over many columns, in tiles that follow the table's layout. `add(stripe, first,
+/// sums)` adds to the rows of `sums`, which stand for the columns from `first` on.
 template <class Add>
-Matrix sum_over_tiles(const Packer& packer, Index columns, Index width, const Add& add) {
+void sum_over_tiles(const Packer& packer, View total, const Add& add) {
   const bool by_rows = lies_by_rows(packer.data.x);
-  const Index step = by_rows ? 512 : 64, rows = packer.rows();
+  const Index step = by_rows ? 512 : 64, rows = packer.rows(), columns = total.rows, width = total.cols;
   const Chunks chunks(rows, by_rows ? 64 : 2048, (16.0 + 2 * width) * rows * columns,
                       columns >= 8 * step && columns >= rows / 16 ? 1 : rows / (64 * width + 1));
-  Matrix total = Matrix::zeros(columns, width);
   add_over_chunks(chunks, total, [&](Index chunk, View part) {
     chunks.for_each_stripe(packer, chunk, [&](const Stripe& stripe) {
-      parallel_ranges(columns, step, 16.0 * stripe.count * columns,
-                      [&](Index first, Index count) { add(stripe, first, part.row_range(first, count)); });
+      parallel_ranges(columns, step, 16.0 * stripe.count * columns, [&](Index first, Index count) {
+        if (stripe.first == 0) part.row_range(first, count).fill(0);
+        add(stripe, first, part.row_range(first, count));
+      });
     });
   });
-  return total;
 }
 
 /// Calls `use(offset, tile)` on `count` tile columns from `first` on, a few at a time.
@@ -67,6 +67,10 @@ class RowDesign final : public Design {
     }
     units_[ones()] = 1 / std::sqrt(total_weight);
     in_place_ = view_in_place();
+    combines_in_place_ = in_place_.data != nullptr && !lies_by_rows(data.x) && !data.weighted();
+    // A residual can be far smaller than its terms, and has no digits to spare for a large mean.
+    for (Index j = 0; j < features && intercept; ++j)
+      combines_in_place_ &= norm[j] == 0 || std::abs(mean[j]) <= 2 * deviation[j];
   }
 
   void load(Subset columns, Index first_row, View out) const override {
@@ -76,12 +80,13 @@ class RowDesign final : public Design {
   }
 
   void add_combinations(Subset set, View coefficients, View out) const override {
-    const Selection selection(*this, set);
-    const Packer& packer = selection.packer();
     const Matrix scaled = Matrix::copy_of(coefficients);
     scale_rows(scaled, set);
-    const Index step =
-        lies_by_rows(packer.data.x) ? 64 : std::clamp<Index>(round_up(rows / 4, 32), 128, 2048);
+    if (out.cols == 1 && combines_in_place_) return combine_in_place(set, scaled.data, out.data);
+    const Selection selection(*this, set);
+    const Packer& packer = selection.packer();
+    const Index step = lies_by_rows(packer.data.x) ? std::clamp<Index>(round_up(rows / 32, 8), 16, 64)
+                                                   : std::clamp<Index>(round_up(rows / 4, 32), 128, 2048);
     parallel_ranges(rows, step, (16.0 + 2 * out.cols) * rows * set.count, [&](Index first, Index count) {
       for_each_tile(packer, packer.stripe(first, count), selection.first, set.count, [&](Index j, View tile) {
         add_product(out.row_range(first, count), 1, tile, scaled.row_range(j, tile.cols));
@@ -95,12 +100,11 @@ class RowDesign final : public Design {
     } else {
       const Selection selection(*this, set);
       const Packer& packer = selection.packer();
-      out.assign(
-          sum_over_tiles(packer, set.count, out.cols, [&](const Stripe& stripe, Index first, View sums) {
-            for_each_tile(packer, stripe, selection.first + first, sums.rows, [&](Index j, View tile) {
-              add_dots(sums.row_range(j, tile.cols), tile, vectors.row_range(stripe.first, stripe.count));
-            });
-          }));
+      sum_over_tiles(packer, out, [&](const Stripe& stripe, Index first, View sums) {
+        for_each_tile(packer, stripe, selection.first + first, sums.rows, [&](Index j, View tile) {
+          add_dots(sums.row_range(j, tile.cols), tile, vectors.row_range(stripe.first, stripe.count));
+        });
+      });
     }
     scale_rows(out, set);
   }
@@ -114,18 +118,21 @@ class RowDesign final : public Design {
     add_over_chunks(chunks, out, [&](Index chunk, View part) {
       const Matrix storage(chunks.stripe_rows(), set.count);
       chunks.for_each_stripe(packer_, chunk, [&](const Stripe& stripe) {
-        const View tile = selection.packer().pack(stripe, selection.first, storage);
-        const View fresh = tile.column_range(known, added);
-        constexpr Index band = 96;
-        parallel_ranges(known, known > 32 * band ? band : band / 2, 2.0 * tile.rows * added * known,
+        const View tile = storage.row_range(0, stripe.height), fresh = tile.column_range(known, added);
+        parallel_ranges(set.count, lies_by_rows(packer_.data.x) ? 128 : 32, 16.0 * tile.rows * set.count,
                         [&](Index j, Index width) {
-                          for (Index i = 0; i < added; i += band) {
-                            const Index height = std::min(band, added - i);
-                            add_dots(part.block(i, j, height, width), fresh.column_range(i, height),
-                                     tile.column_range(j, width));
-                          }
+                          selection.packer().pack(stripe, selection.first + j,
+                                                  storage.column_range(j, width));
                         });
-        add_gram(part.column_range(known, added), fresh);
+        constexpr Index band = 96;
+        const Index step = known > 32 * band ? band : band / 2, across = ceil_div(known, step);
+        // The first task, which is the longest, has loops of its own.
+        parallel_for(1 + across * ceil_div(added, band), 2.0 * tile.rows * added * known, [&](Index task) {
+          if (task == 0) return add_gram(part.column_range(known, added), fresh);
+          const Index i = (task - 1) / across * band, j = (task - 1) % across * step;
+          const View block = part.block(i, j, std::min(band, added - i), std::min(step, known - j));
+          add_dots(block, fresh.column_range(i, block.rows), tile.column_range(j, block.cols));
+        });
       });
     });
     Vector row_units(added);
@@ -170,9 +177,11 @@ class RowDesign final : public Design {
   };
 
   void scale_rows(View matrix, Subset set) const {
-    for (Index t = 0; t < matrix.cols; ++t) {
-      for (Index j = 0; j < matrix.rows; ++j) matrix(j, t) *= units_[set[j]];
-    }
+    parallel_ranges(matrix.rows, 1024, 8.0 * matrix.rows * matrix.cols, [&](Index first, Index count) {
+      for (Index t = 0; t < matrix.cols; ++t) {
+        for (Index j = first; j < first + count; ++j) matrix(j, t) *= units_[set[j]];
+      }
+    });
   }
 
   /// For each tile column: its products with the ones, with each target and with itself.
@@ -184,15 +193,16 @@ class RowDesign final : public Design {
       packer_.pack(stripe, 0, probes.block(first, 0, size, 1));
       packer_.pack(stripe, predictors, probes.block(first, 1, size, count));
     });
-    return sum_over_tiles(packer_, predictors + count, count + 2,
-                          [&](const Stripe& stripe, Index first, View sums) {
-                            for_each_tile(packer_, stripe, first, sums.rows, [&](Index j, View tile) {
-                              add_dots(sums.block(j, 0, tile.cols, probes.cols), tile,
-                                       probes.row_range(stripe.first, stripe.count));
-                              for (Index i = 0; i < tile.cols; ++i)
-                                sums(j + i, probes.cols) += squared_norm(tile.column(i), tile.rows);
-                            });
-                          });
+    Matrix total(predictors + count, count + 2);
+    sum_over_tiles(packer_, total, [&](const Stripe& stripe, Index first, View sums) {
+      for_each_tile(packer_, stripe, first, sums.rows, [&](Index j, View tile) {
+        add_dots(sums.block(j, 0, tile.cols, probes.cols), tile,
+                 probes.row_range(stripe.first, stripe.count));
+        for (Index i = 0; i < tile.cols; ++i)
+          sums(j + i, probes.cols) += squared_norm(tile.column(i), tile.rows);
+      });
+    });
+    return total;
   }
 
   void survey(bool has_intercept) {
@@ -232,6 +242,15 @@ class RowDesign final : public Design {
                                 : whole->row_range(data.rows.first, rows);
   }
 
+  void combine_in_place(Subset set, double* factors, double* out) const {
+    Sparse negated;
+    double level = 0;
+    for (Index j = 0; j < set.count; ++j)
+      negated.add(set[j], -factors[j]), level += factors[j] * mean[set[j]];
+    subtract_columns(out, in_place_, negated);
+    for (Index i = 0; i < rows && intercept; ++i) out[i] -= level;
+  }
+
   void correlate_in_place(Subset set, View vectors, View out) const {
     const Matrix weighted = Matrix::copy_of(vectors);
     if (const Stripe all_rows = packer_.stripe(0, rows); all_rows.weighted()) {
@@ -240,20 +259,19 @@ class RowDesign final : public Design {
       }
     }
     const bool by_rows = lies_by_rows(packer_.data.x);
-    out.assign(
-        sum_over_tiles(packer_, set.count, out.cols, [&](const Stripe& stripe, Index first, View sums) {
-          const Index column = set.first + first;
-          if (!by_rows) {
-            return add_dots(sums, in_place_.block(stripe.first, column, stripe.count, sums.rows),
-                            weighted.row_range(stripe.first, stripe.count));
-          }
-          // The processor fetches ahead for only so many rows at once.
-          constexpr Index streams = 8;
-          for (Index i = stripe.first, end = i + stripe.count; i < end; i += streams) {
-            const Index count = std::min(streams, end - i);
-            add_product(sums, 1, in_place_.block(column, i, sums.rows, count), weighted.row_range(i, count));
-          }
-        }));
+    sum_over_tiles(packer_, out, [&](const Stripe& stripe, Index first, View sums) {
+      const Index column = set.first + first;
+      if (!by_rows) {
+        return add_dots(sums, in_place_.block(stripe.first, column, stripe.count, sums.rows),
+                        weighted.row_range(stripe.first, stripe.count));
+      }
+      // The processor fetches ahead for only so many rows at once.
+      constexpr Index streams = 8;
+      for (Index i = stripe.first, end = i + stripe.count; i < end; i += streams) {
+        const Index count = std::min(streams, end - i);
+        add_product(sums, 1, in_place_.block(column, i, sums.rows, count), weighted.row_range(i, count));
+      }
+    });
     for (Index t = 0; t < out.cols && intercept; ++t) {
       double total = 0;
       for (Index i = 0; i < rows; ++i) total += weighted(i, t);
@@ -264,6 +282,7 @@ class RowDesign final : public Design {
   Packer packer_;
   Vector units_;  // What takes a packed column to norm 1.
   View in_place_;
+  bool combines_in_place_ = false;
 };
 
 }  // namespace

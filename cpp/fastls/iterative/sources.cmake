@@ -2,6 +2,7 @@ set(sources
   active_set.cpp
   admm.cpp
   coarse_rows.cpp
+  coarse_sweeps.cpp
   column_set.cpp
   correlations.cpp
   dense_design.cpp

@@ -81,6 +81,8 @@ std::unique_ptr<Subproblem> gram_subproblem(const Objective& objective);
 std::unique_ptr<Subproblem> dual_subproblem(const Objective& objective);
 /// Sparse data is given no square matrix of a higher order.
 inline constexpr Index max_sparse_order = 3000;
+/// Of a set whose sweeps have failed: whether it goes on in the dual form, and not on a Gram.
+bool needs_dual(const Subproblem& problem);
 /// For large sets of sparse columns: coordinate descent on the residual, and conjugate gradients.
 std::unique_ptr<Subproblem> sweeping_subproblem(const Objective& objective);
 

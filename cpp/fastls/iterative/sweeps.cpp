@@ -1,6 +1,6 @@
 /// The subproblem on many sparse columns, with no matrix of their products. Sweeps of coordinate
 /// descent settle the support, and conjugate gradients on it do what would take sweeps longest. If both
-/// crawl, a form with a factor takes over.
+/// crawl, Newton's method takes over.
 #include "fastls/iterative/conjugate_gradients.hpp"
 #include "fastls/iterative/face.hpp"
 #include "fastls/iterative/subproblem.hpp"
@@ -9,6 +9,15 @@ namespace fastls {
 namespace {
 
 constexpr Index sweeps_per_round = 5;
+
+/// Without a ridge, a support of less than twice the rows is still on its way down.
+bool is_past_rows(const Subproblem& problem) {
+  double count = 0;
+  for (Index i = 0; i < problem.size(); ++i) {
+    if (problem.u[i] != 0) count += problem.penalties[i].ridge > 0 ? 1 : 0.5;
+  }
+  return count > double(problem.objective.design.rows);
+}
 
 class SweepingSubproblem final : public Subproblem {
  public:
@@ -21,12 +30,11 @@ class SweepingSubproblem final : public Subproblem {
   }
 
   void finish(double tol, bool exact, Tally& tally) override {
-    // Without a factor to fall back on, the last digits could take for ever.
     const auto goal = [&] {
-      if (!exact || order() > max_sparse_order) return tol;
+      if (!exact) return tol;
       return exact_goal(tol, squared_norm(residual_.data, residual_.rows), penalties, 1e-6, 16 * noise());
     };
-    passes_ = 0, gave_up_ = false;
+    passes_ = passes_to_tol_ = 0, gave_up_ = false;
     double before = optimality(), best = before;
     for (Index stalls = 0, patience = 16; stalls < 4 && !tally.spent();) {
       double reached = sweep(tally);
@@ -38,14 +46,16 @@ class SweepingSubproblem final : public Subproblem {
                                                           : std::max<Index>(patience / 2, 16);
         tally.record(reached = optimality());
       }
-      if (reached <= goal() || !(reached < infinity) || (gave_up_ = factor_pays())) return;
+      if (reached > tol) passes_to_tol_ = passes_;
+      if (reached <= goal() || !(reached < infinity) || (gave_up_ = newton_pays())) return;
       stalls = reached < 0.9 * best || reached > 1e3 * noise() ? 0 : stalls + 1;
       best = std::min(best, before = reached);
     }
   }
 
   std::unique_ptr<Subproblem> successor() const override {
-    return !gave_up_ ? nullptr : order() < size() ? dual_subproblem(objective) : gram_subproblem(objective);
+    if (!gave_up_) return nullptr;
+    return needs_dual(*this) ? dual_subproblem(objective) : gram_subproblem(objective);
   }
 
   void solve_shifted(double rho, double* x) override {
@@ -54,15 +64,18 @@ class SweepingSubproblem final : public Subproblem {
   }
 
  private:
-  /// Of the system that a factor would solve.
-  Index order() const { return 2 * size() > 3 * objective.design.rows ? objective.design.rows : size(); }
-
-  /// Whether the passes so far have taken as long as factors would. The dual needs several times as many.
-  bool factor_pays() const {
+  /// Whether the passes so far have taken as long as Newton's method would. The dual needs several times as
+  /// many factors as a Gram, but past the rows it does well with passes instead.
+  bool newton_pays() const {
+    constexpr Index wide_passes = 3000, tall_passes = 20000;
     const Design& design = objective.design;
+    const bool dual = needs_dual(*this);
+    if (dual && passes_ > wide_passes && is_past_rows(*this)) return true;
+    const Index order = dual ? design.rows : size();
+    // Short of the rows it is slow without a factor, and serves only for digits that sweeps cannot find.
+    if (order > max_sparse_order) return passes_ > 2 * passes_to_tol_ + tall_passes;
     const double pass = design.entries * double(size()) / double(design.features) + double(design.rows);
-    return order() <= max_sparse_order &&
-           double(passes_) * pass > square(order()) * double(order()) / (order() < size() ? 4 : 24);
+    return double(passes_) * pass > square(order) * double(order) / (dual ? 4 : 24);
   }
 
   double sweep(Tally& tally) {
@@ -130,11 +143,16 @@ class SweepingSubproblem final : public Subproblem {
   }
 
   Matrix residual_;
-  Index passes_ = 0;
+  Index passes_ = 0, passes_to_tol_ = 0;
   bool gave_up_ = false;
 };
 
 }  // namespace
+
+bool needs_dual(const Subproblem& problem) {
+  return problem.size() > max_sparse_order ||
+         (2 * problem.size() > 3 * problem.objective.design.rows && is_past_rows(problem));
+}
 
 std::unique_ptr<Subproblem> sweeping_subproblem(const Objective& objective) {
   return std::make_unique<SweepingSubproblem>(objective);

@@ -53,6 +53,7 @@ class PathFollower {
 
   void minimise(Pending& point) {
     const double goal = point.rough ? std::max(0.05 * point.violation, options_.tol) : options_.tol;
+    if (exact_) set_.widen(point.level);
     do {
       if (options_.method == Method::admm) {
         run_admm(problem(), goal, exact_, point.rough, point.far, point.tally);
@@ -99,16 +100,21 @@ class PathFollower {
     point.u = latest_;
     Evaluation checked = objective_.evaluate({&point.u});
     survey(point, checked.products.data);
-    bool may_pass = !design_.sweeps && options_.method != Method::admm && options_.tol > 0;
+    bool may_pass = !design_.sweeps && options_.method != Method::admm && options_.tol > 0, first = true;
     for (double drift = 0;;) {
       set_.choose({&point.u}, point.level);
       set_.spread(point.u), problem().refresh();
       const Vector u = problem().u, products = problem().products;
       solve_on_set(point);
-      drift += problem().distance_from(u, products);
-      if (!update_near(point, drift, checked)) checked = objective_.evaluate({&point.u}), drift = 0;
-      if (check(point, checked.products.data, checked.squares[0])) return;
-      if (!may_pass || drift > 0 || !suits_passes(point)) continue;
+      // A strong ridge keeps most of the columns that violate at the start, so no pass need confirm them.
+      if (std::exchange(first, false) && may_pass && has_strong_ridge(point) && suits_passes(point)) {
+        point.u = latest_;
+      } else {
+        drift += problem().size() == length(u) ? problem().distance_from(u, products) : infinity;
+        if (!update_near(point, drift, checked)) checked = objective_.evaluate({&point.u}), drift = 0;
+        if (check(point, checked.products.data, checked.squares[0])) return;
+        if (!may_pass || drift > 0 || !suits_passes(point)) continue;
+      }
       if (descend_by_passes(objective_, point.level, exact_, point.u, checked, point.tally)) {
         point.violation = objective_.optimality(point.u, checked.products.data, point.level);
         return accept(point, checked.squares[0]);
@@ -135,19 +141,23 @@ class PathFollower {
     return true;
   }
 
+  bool has_strong_ridge(const Pending& point) const {
+    constexpr double strong_ridge = 0.2;
+    return set_.has_ridges(subset_of(point.u.support), point.level, strong_ridge);
+  }
+
   bool suits_passes(const Pending& point) const {
     // Passes take many more iterations than active sets, so a low limit leaves no room for them.
     constexpr Index min_iterations = 300;
     // They cannot find what a faint ridge does along a null vector.
-    constexpr double faint_ridge = 1e-7, strong_ridge = 0.2;
+    constexpr double faint_ridge = 1e-7;
     // A factor that all columns share keeps their steps short, and these spread it over a swollen support.
     constexpr double max_coherence = 0.1;
     const Subset support = subset_of(point.u.support);
     if (!set_.is_crowded(support.count) || point.tally.limit - point.tally.count < min_iterations)
       return false;
     if (point.level.root_ridge > 0 && !set_.has_ridges(support, point.level, faint_ridge)) return false;
-    return passes_pay(design_, support.count, support.count + point.outsiders,
-                      set_.has_ridges(support, point.level, strong_ridge)) &&
+    return passes_pay(design_, support.count, support.count + point.outsiders, has_strong_ridge(point)) &&
            problem().coherence() < max_coherence;
   }
 

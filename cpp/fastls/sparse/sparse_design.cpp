@@ -1,31 +1,18 @@
-// A column of the design is `unit * entries - offset * ones`, so that centring fills nothing, and the entries
-// can be X's own.
 #include "fastls/sparse/sparse_design.hpp"
 
-#include <atomic>
-#include <cmath>
-#include <numeric>
-
-#include "fastls/core/vectors.hpp"
-#include "fastls/reduce/census.hpp"
-#include "fastls/reduce/load.hpp"
+#include "fastls/iterative/matrix_vector.hpp"
 #include "fastls/sparse/pair_products.hpp"
-#include "fastls/sparse/selection.hpp"
 #include "fastls/sparse/solve_sparse.hpp"
-#include "fastls/sparse/working_problem.hpp"
+#include "fastls/sparse/unit_columns.hpp"
 
 namespace fastls {
 namespace {
 
-class SparseDesign : public Design {
+class SparseDesign final : public UnitColumns {
  public:
-  SparseDesign(const Compressed& x, const Dataset& data, const Census& census, double l1) {
-    features = x.lines, targets = data.y.cols, rows = nobs = census.present;
-    intercept = data.intercept, sweeps = true;
-    weight_scale = census.weight_scale, total_weight = census.total_weight;
-    normalise(x, data, Selection(data, census));
-    entries = double(columns_.starts[features] + features);
-
+  SparseDesign(const Compressed& x, const Dataset& data, const Census& census, double l1)
+      : UnitColumns(x, data, census) {
+    sweeps = true, entries = double(columns_.starts[features] + features);
     const Matrix y(rows, targets);
     load({features, targets}, 0, y);
     correlations = Matrix(features, targets);
@@ -33,9 +20,7 @@ class SparseDesign : public Design {
     if (!is_worth_a_gram(l1)) return;
     gram = Matrix::zeros(features, features);
     products(all(), 0, gram);
-    for (Index j = 0; j < features; ++j) {
-      for (Index i = j + 1; i < features; ++i) gram(j, i) = gram(i, j);
-    }
+    mirror(gram);
   }
 
   void load(Subset set, Index first_row, View out) const override {
@@ -89,11 +74,11 @@ class SparseDesign : public Design {
     const Matrix all_pairs = known > 0 ? Matrix::zeros(set.count, set.count) : Matrix();
     const View lower = known > 0 ? View(all_pairs) : out;
     add_pair_products(copy_of(set).transposed(), {}, {}, lower);
-    for (Index j = 0; j < set.count; ++j) {
+    for_each_column(out, [&](Index j) {
       for (Index i = std::max(j, known); i < set.count; ++i)
         out(i - known, j) =
             lower(i, j) * units_[set[i]] * units_[set[j]] - offsets_[set[i]] * offsets_[set[j]];
-    }
+    });
   }
 
   void add_outer_products(Subset set, const double* weights, View lower) const override {
@@ -165,6 +150,17 @@ class SparseDesign : public Design {
     if (pending != 0) add_multiple(residual, pending, ones_.data(), rows);
   }
 
+  void add_row_squares(Subset set, const double* weights, double* sums) const override {
+    double squares = 0;
+    for (Index i = 0; i < set.count; ++i) {
+      const SparseColumn column = columns_.line(set[i]);
+      for (Index k = 0; k < column.count; ++k)
+        sums[column.rows[k]] += weights[i] * square(units_[set[i]] * column.values[k]);
+      squares += weights[i] * square(offsets_[set[i]]);
+    }
+    for (Index row = 0; row < rows; ++row) sums[row] += squares * square(ones_[row]);
+  }
+
  private:
   double product(Index j, const double* vector) const {
     return units_[j] * line_product(columns_.line(j), vector, 0.0);
@@ -207,80 +203,6 @@ class SparseDesign : public Design {
     for (Index i = 0; i < set.count; ++i) total += columns_.line(set[i]).count;
     return double(total);
   }
-
-  /// X is copied only if rows are left out or weighted, or a column must be scaled or shifted.
-  void normalise(const Compressed& x, const Dataset& data, const Selection& selection) {
-    const Index table_rows = data.y.rows, count = features + targets;
-    const Matrix y(table_rows, targets);
-    load_block(data.y, {0, table_rows}, y);
-    Array<Position> every_row(table_rows);
-    std::iota(every_row.begin(), every_row.end(), 0);
-    const auto for_each_column = [&](const auto& body) {
-      const LineRuns runs(x);
-      parallel_for(targets + runs.count(), 32.0 * (x.entries() + targets * table_rows), [&](Index task) {
-        if (task < targets)
-          return body(features + task, SparseColumn{every_row.data(), y.column(task), table_rows});
-        for (Index j = runs.start(task - targets); j < runs.start(task - targets + 1); ++j)
-          body(j, x.line(j));
-      });
-    };
-
-    Array<Spread> spreads(count);
-    Indices lengths(count + 1, rows);
-    std::atomic<bool> in_place{selection.place.empty() && selection.roots.empty()};
-    units_.assign(count + 1, 1);
-    norm.resize(count), mean.resize(count), deviation.resize(count), offsets_.resize(count + 1);
-    const auto is_shifted = [&](const Spread& spread) {
-      return intercept && std::abs(spread.mean) > max_offset * spread.deviation;
-    };
-    const auto scaled_norm = [&](const Spread& spread) {
-      return std::sqrt(total_weight * (square(spread.deviation) + (intercept ? 0 : square(spread.mean))));
-    };
-    for_each_column([&](Index j, SparseColumn column) {
-      const Spread& spread = spreads[j] = spread_of(column, selection);
-      mean[j] = spread.mean / spread.scale, deviation[j] = spread.deviation / spread.scale;
-      norm[j] = scaled_norm(spread) / spread.scale;
-      lengths[j] = norm[j] == 0 ? 0 : is_shifted(spread) ? rows : spread.count;
-      if (j < features && (spread.scale != 1 || (norm[j] > 0 && is_shifted(spread)))) in_place = false;
-    });
-
-    const auto with_lengths = [&](Index first, Index end) {
-      return Compressed::with_lengths(Indices(lengths.begin() + first, lengths.begin() + end), rows);
-    };
-    columns_ = in_place ? x : with_lengths(0, features), full_columns_ = with_lengths(features, count + 1);
-    ones_.resize(rows);
-    const double ones_unit = 1 / std::sqrt(total_weight);
-    for (Index row = 0; row < rows; ++row) ones_[row] = selection.root(row) * ones_unit;
-    std::copy_n(ones_.data(), rows, full_columns_.values + full_columns_.starts[targets]);
-    std::copy_n(every_row.data(), rows, full_columns_.positions + full_columns_.starts[targets]);
-    for_each_column([&](Index j, SparseColumn column) {
-      if (lengths[j] == 0) return void(units_[j] = 0);
-      const Spread spread = spreads[j];
-      const double unit = 1 / scaled_norm(spread);
-      if (intercept) offsets_[j] = spread.mean * unit / ones_unit;
-      if (j < features && in_place) return void(units_[j] = unit);
-      const Compressed& target = j < features ? columns_ : full_columns_;
-      const Index start = target.starts[j < features ? j : j - features];
-      Position* positions = target.positions + start;
-      double* values = target.values + start;
-      if (is_shifted(spread)) {
-        for (Index row = 0; row < rows; ++row)
-          positions[row] = Position(row), values[row] = -spread.mean * selection.root(row) * unit;
-        selection.for_each(column, [&](Position row, double value, double root) {
-          values[row] = (value * spread.scale - spread.mean) * root * unit;
-        });
-        offsets_[j] = dot(values, ones_.data(), rows);
-      } else {
-        selection.for_each(column, [&](Position row, double value, double root) {
-          *positions++ = row, *values++ = value * spread.scale * root * unit;
-        });
-      }
-    });
-  }
-
-  Compressed columns_;
-  Compressed full_columns_;  // The targets and the ones.
-  Vector units_, offsets_, ones_;
 };
 
 /// The other rows are given a weight of 0.
