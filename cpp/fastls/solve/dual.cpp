@@ -233,7 +233,7 @@ DualSolution solve_dual(const DualProblem& problem, const Options& options, Dual
     if (!factoring.measure(gram.column_squares())) return {Outcome::out_of_range, {}};
     if (may_choose && problem.spare_gram != nullptr &&
         is_worth_completing(problem.x.cols, problem.x.rows, options))
-      *problem.spare_gram = copy_lower(gram.lower);
+      *problem.spare_gram = SpareGram(gram.lower);
     if (factoring.by_cholesky(std::move(gram)) && solves()) return dual;
   }
   if (method == Method::cholesky || !problem.may_use_triangle) return dual;

@@ -12,6 +12,8 @@
 
 namespace fastls {
 
+class SpareGram;
+
 /// A is (x - mean) * scale, with n rows.
 struct DualProblem {
   Table x;                       // One strided array.
@@ -27,7 +29,7 @@ struct DualProblem {
   bool may_use_gram = true, may_use_triangle = true, may_use_svd = true, may_whiten = true;
 
   /// If set, receives A's Gram, or holds it from an earlier try: a second pass can make the triangle of it.
-  Matrix* spare_gram = nullptr;
+  SpareGram* spare_gram = nullptr;
 
   bool is_centred() const { return !centring.empty(); }
 };

@@ -52,10 +52,10 @@ Vector DualTiles::column_squares() const {
 }
 
 std::optional<Triangle> DualFactoring::complete_spare_gram() {
-  if (problem_.spare_gram == nullptr || problem_.spare_gram->data == nullptr) return {};
-  Matrix gram = std::exchange(*problem_.spare_gram, {});
+  if (problem_.spare_gram == nullptr || !*problem_.spare_gram) return {};
+  SpareGram gram = std::exchange(*problem_.spare_gram, {});
   Vector squares(n_);
-  for (Index i = 0; i < n_; ++i) squares[i] = gram(i, i);
+  for (Index i = 0; i < n_; ++i) squares[i] = gram.diagonal(i);
   measure(std::move(squares));
   std::optional<CompletedGram> completed = complete_gram(tiles_.packer(), std::move(gram), options_);
   if (!completed) return {};

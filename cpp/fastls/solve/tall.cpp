@@ -33,7 +33,7 @@ class TallSolver {
 
     if (!two_passes && !penalty_ && packer_.census.weight_spread <= stiff_weight_spread &&
         is_worth_completing(packer_.rows(), predictors, options_))
-      spare_gram_ = copy_lower(gram.lower);
+      spare_gram_ = SpareGram(gram.lower);
 
     const bool may_be_deficient = options_.method == Method::automatic && !options_.rcond && !two_passes;
     Basis& basis = factored_.basis =
@@ -65,7 +65,7 @@ class TallSolver {
 
   /// After `by_gram` has given up. Gives nothing where that has left no Gram, or the triangle is needed.
   std::optional<Solution> by_second_pass() {
-    if (spare_gram_.data == nullptr) return {};
+    if (!spare_gram_) return {};
     std::optional<CompletedGram> completed = complete_gram(packer_, std::move(spare_gram_), options_);
     if (!completed) return {};
     factored_.method = Method::qr;
@@ -269,7 +269,7 @@ class TallSolver {
   const RidgePenalty& penalty_;
   Factorization factored_;
   DesignSpectrum spectrum_;
-  Matrix spare_gram_;
+  SpareGram spare_gram_;
 };
 
 }  // namespace

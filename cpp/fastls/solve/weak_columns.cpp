@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "fastls/core/parallel.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/factor/pivoted_cholesky.hpp"
@@ -69,16 +68,8 @@ bool is_worth_completing(Index rows, Index predictors, const Options& options) {
          options.rcond.value_or(1) >= factorisation_noise;
 }
 
-Matrix copy_lower(View lower) {
-  Matrix copy(lower.rows, lower.cols);
-  parallel_ranges(lower.cols, 64, 8.0 * lower.rows * lower.cols, [&](Index first, Index count) {
-    const Index height = lower.rows - first;
-    copy.block(first, first, height, count).assign(lower.block(first, first, height, count));
-  });
-  return copy;
-}
-
-std::optional<CompletedGram> complete_gram(const Packer& packer, Matrix gram, const Options& options) {
+std::optional<CompletedGram> complete_gram(const Packer& packer, SpareGram spare, const Options& options) {
+  const Matrix gram = std::exchange(spare, {}).unpack();
   const Index predictors = gram.cols;
   // Each block's condition is limited. So is the triangle's error, in roundings, if its SVD is to be taken as
   // it is.

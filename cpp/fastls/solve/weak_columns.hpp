@@ -7,6 +7,7 @@
 
 #include "fastls/solve/basis.hpp"
 #include "fastls/solve/options.hpp"
+#include "fastls/solve/spare_gram.hpp"
 
 namespace fastls {
 
@@ -23,10 +24,7 @@ struct CompletedGram {
 /// without refinement, and a cutoff near rounding needs the values that are dropped here.
 bool is_worth_completing(Index rows, Index predictors, const Options& options);
 
-/// The upper triangle is left unset.
-Matrix copy_lower(View lower);
-
 /// Of an unpenalised Gram that has all the targets. Gives nothing if it cannot, or if a QR is as quick.
-std::optional<CompletedGram> complete_gram(const Packer& packer, Matrix gram, const Options& options);
+std::optional<CompletedGram> complete_gram(const Packer& packer, SpareGram spare, const Options& options);
 
 }  // namespace fastls

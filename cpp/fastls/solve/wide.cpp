@@ -8,6 +8,7 @@
 #include "fastls/solve/deflation.hpp"
 #include "fastls/solve/direct.hpp"
 #include "fastls/solve/graded.hpp"
+#include "fastls/solve/spare_gram.hpp"
 #include "fastls/solve/tall.hpp"
 #include "fastls/solve/wide_form.hpp"
 
@@ -115,7 +116,7 @@ std::optional<Solution> solve_posed(WideForm& form, bool stiff, const Options& o
                              (options.method == Method::automatic || options.method == Method::svd);
   const bool is_factored = kept != nullptr && kept->method != Method::automatic;
   bool surveyed = is_factored ? kept->surveyed : form.needs_survey();
-  Matrix spare_gram;
+  SpareGram spare_gram;
   const bool may_complete = kept == nullptr && !stiff;
   for (;; surveyed = true) {
     form.pose(surveyed);
@@ -137,8 +138,7 @@ std::optional<Solution> solve_posed(WideForm& form, bool stiff, const Options& o
   }
   if (deflate_first) {
     form.problem.may_use_gram = false, form.problem.may_use_triangle = true;
-    for (Index j = 0; j < spare_gram.cols; ++j)
-      multiply(&spare_gram(j, j), square(form.scale() / gram_scale), spare_gram.rows - j);
+    spare_gram.rescale(form.scale() / gram_scale);
     form.problem.spare_gram = &spare_gram;
     DualSolution dual = solve_dual(form.problem, options);
     if (dual.outcome == Outcome::solved) return std::move(dual.solution);
