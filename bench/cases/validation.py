@@ -28,7 +28,7 @@ def cross_validated(rng: np.random.Generator, n: int, p: int, **settings: float)
 
 def cv(X: np.ndarray, y: np.ndarray, l1: np.ndarray, folds: int = 5) -> Call:
     def call() -> tuple[float, np.ndarray]:
-        found = fastls.cv(X, y, folds=folds)
+        found = fastls.cv(X, y, folds=min(folds, len(y)))
         return found.path.l1[found.index], found.best.coef
 
     return call
@@ -38,7 +38,7 @@ def sklearn_cv(X: np.ndarray, y: np.ndarray, l1: np.ndarray, folds: int = 5) -> 
     from sklearn.linear_model import LassoCV
 
     def call() -> tuple[float, np.ndarray]:
-        model = LassoCV(cv=folds, fit_intercept=False).fit(X, y)
+        model = LassoCV(cv=min(folds, len(y)), fit_intercept=False).fit(X, y)
         return 2 * len(y) * model.alpha_, model.coef_
 
     return call

@@ -20,6 +20,10 @@ constexpr double max_epoch_reach = 100;
 // Momentum or noise can raise the loss for a while, but not by this much.
 constexpr double max_loss_growth = 1e8;
 
+// Slopes that are carried from step to step are worked out afresh this often, and below this size.
+constexpr Index survey_every = 16;
+constexpr double least_carried_slope = 1e-6;
+
 class Descent {
  public:
   Descent(const Dataset& data, const Census& census, const Design& design, const Options& options)
@@ -58,7 +62,8 @@ class Descent {
     for (Index iteration = 1; iteration <= options_.max_iter && note_progress(); ++iteration) {
       if ((iteration & (check_every - 1)) == 0) check_interrupt();
       is_conjugate() ? take_best_steps() : take_steps();
-      landscape_.survey(position_, downhill_, losses_.data(), optimality_.data());
+      if (!is_conjugate() || iteration % survey_every == 0 || !assess_carried_slopes())
+        landscape_.survey(position_, downhill_, losses_.data(), optimality_.data());
       for (Index t = 0; t < targets_; ++t) {
         if (!(losses_[t] <= max_loss_growth * (1 + first_losses[t]))) return diverged();
         if (settings_.step) continue;
@@ -152,9 +157,19 @@ class Descent {
       // Slopes and curvatures that are only rounding would send it far along directions that X lacks.
       const bool clear = optimality_[t] > 8 * epsilon * std::sqrt(1 + squared_norm(u, size));
       curvatures_[t] = clear ? std::max(curvature, 16 * epsilon * squared_norm(moves, size)) : 0;
-      if (steps_[t] > 0 && curvatures_[t] > 0)
-        add_multiple(u, dot(moves, downhill_.column(t), size) / curvatures_[t], moves, size);
+      if (!(steps_[t] > 0 && curvatures_[t] > 0)) continue;
+      const double step = dot(moves, downhill_.column(t), size) / curvatures_[t];
+      add_multiple(u, step, moves, size), add_multiple(downhill_.column(t), step, changes_.column(t), size);
     }
+  }
+
+  /// Saves half the products, while the slopes are far above the rounding that carrying them adds up.
+  bool assess_carried_slopes() {
+    landscape_.assess(position_, downhill_, losses_.data(), optimality_.data());
+    for (Index t = 0; t < targets_; ++t) {
+      if (steps_[t] > 0 && !(optimality_[t] > std::max(options_.tol, least_carried_slope))) return false;
+    }
+    return true;
   }
 
   Solution finish() {

@@ -127,6 +127,11 @@ void Landscape::survey(View position, View downhill, double* losses, double* opt
       downhill(j, t) = design.correlations(j, t) - ridges[j] * position(j, t);
   }
   subtract_gram_times(position, downhill);
+  assess(position, downhill, losses, optimality);
+}
+
+void Landscape::assess(View position, View downhill, double* losses, double* optimality) const {
+  const Index features = design.features;
   for (Index t = 0; t < design.targets; ++t) {
     const double *u = position.column(t), *linear = design.correlations.column(t), offset = level(u, t);
     double *slopes = downhill.column(t), explained = 0, worst = std::abs(offset);

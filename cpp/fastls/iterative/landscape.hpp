@@ -22,6 +22,8 @@ class Landscape {
 
   /// Sets the negative gradient of half the loss, and for each target its loss and optimality.
   void survey(View position, View downhill, double* losses, double* optimality) const;
+  /// The same, given the slopes of the centred columns.
+  void assess(View position, View downhill, double* losses, double* optimality) const;
   /// What each move adds to the downhill slopes, where the intercept takes no steps.
   void slope_changes(View moves, View out) const;
   /// Turns downhill slopes into the move that a step of 1 makes.
