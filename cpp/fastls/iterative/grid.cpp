@@ -12,8 +12,6 @@ namespace fastls {
 namespace {
 
 constexpr double tall_depth = 1e-3, wide_depth = 1e-2, ridge_margin = 100, faint_threshold = 1e-4;
-// A smaller pivot of a Gram marks a dependent column.
-constexpr double gram_noise = 1e-11;
 
 /// The smallest l1 at which no penalised coefficient moves away from 0. Lowers `faint` to suit the target.
 double largest_useful_l1(const Design& design, Options options, Index target, double& faint) {
@@ -58,7 +56,7 @@ Span tall_span(const Objective& objective) {
   if (count == 0) return {};
   Matrix lower = Matrix::zeros(count, count);
   objective.design.products(subset_of(penalised), 0, lower);
-  const Index rank = count - cholesky(lower, Vector(count, gram_noise).data(), count);
+  const Index rank = count - cholesky(lower, Vector(count, gram_pivot_noise).data(), count);
   const double least_root = objective.root_ridge(penalised[0]);
   double least_pivot = infinity;
   for (Index i = 0; i < count; ++i) {

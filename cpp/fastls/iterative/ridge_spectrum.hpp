@@ -51,9 +51,6 @@ struct Span {
 /// As many flops of matrix products as take the time of a decomposition.
 inline double spectrum_flops(double order) { return (7 * order + 2500) * square(order); }
 
-/// L'^-1, in order^3 / 3 flops.
-Matrix inverse_transposed(View lower);
-
 // Any target's objective will do for these. They keep a reference to its design.
 
 /// In the p x p form, for penalties from `least` to `most`, which is within `max_band_ratio` times that.

@@ -4,6 +4,7 @@
 #include "fastls/core/interrupt.hpp"
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
+#include "fastls/factor/cholesky.hpp"
 #include "fastls/iterative/tall_spectrum.hpp"
 #include "fastls/reduce/chunks.hpp"
 
@@ -34,7 +35,7 @@ double TallSpectrum::least_slack(bool by_gram) const {
 LeaveOneOut TallSpectrum::leave_one_out(const Vector& l2, const Array<double*>& kept) const {
   const Index points = length(l2), rank = lower_.cols, targets = design_.targets, columns = points * targets;
   const Matrix shrinkage(rank, points),
-      inverse = form_ == Form::alone ? in_columns(inverse_transposed(lower_), true) : Matrix();
+      inverse = form_ == Form::alone ? in_columns(transposed_inverse(lower_), true) : Matrix();
   shrinkage.fill(1);
   for (Index s = 0; s < points; ++s) filter(l2[s], shrinkage.column(s));
   const Design::RowProducts turn = design_.rows_times(form_ == Form::alone ? inverse : basis_);

@@ -85,7 +85,7 @@ double TallSpectrum::curvature(double l2) const {
 
 void TallSpectrum::decompose(const Vector& roots, double ratio) {
   const Index rank = lower_.cols;
-  Matrix scaled = inverse_transposed(lower_), turn;
+  Matrix scaled = transposed_inverse(lower_), turn;
   Vector ordered(rank), squares(rank);
   for (Index j = 0; j < rank; ++j) ordered[j] = roots[order_[j]];
   for_each_column(scaled, [&](Index j) {

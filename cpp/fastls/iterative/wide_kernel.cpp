@@ -103,7 +103,7 @@ bool DecomposedKernel::invert_each(const Vector& l2) {
     const Matrix lower = Matrix::copy_of(matrix);
     for (Index i = 0; i < rows; ++i) lower(i, i) += shift_of(l2[s]);
     if (cholesky(lower, Vector(rows, std::max(floor, 1e-200)).data()) > 0 ||
-        !(squares(bases[s].vectors = inverse_transposed(lower)) * floor < 1))
+        !(squares(bases[s].vectors = transposed_inverse(lower)) * floor < 1))
       proven = false;
   });
   if (proven) bases_ = std::move(bases), inverted_ = l2;
