@@ -67,6 +67,12 @@ def test_one_pass_gives_the_digits_of_two(rng, columns, condition, options):
         assert found.r2 == pytest.approx(expected.r2, rel=1e-13)
 
 
+def test_a_column_that_the_penalty_drowns_keeps_its_coefficient(rng):
+    X, y = rng.standard_normal((2000, 3)) * [1, 1, 1e-12], rng.standard_normal(2000)
+    found, expected = fastls.factor(X, l2=1.0).solve(y), fastls.solve(X, y, l2=1.0)
+    np.testing.assert_allclose(found.coef, expected.coef, rtol=1e-12)
+
+
 @pytest.mark.parametrize("name", reference_data.NIST_CEILINGS)
 def test_nist_sets_reach_their_ceilings(name):
     data = reference_data.nist(name)

@@ -14,11 +14,11 @@ DASK_CHUNKS = 20
 STREAM_CHUNK_ROWS = 100_000
 
 
-def in_memory(rng: np.random.Generator, n: int, p: int, passes: int = 1, by_qr: bool = True) -> Problem:
+def in_memory(rng: np.random.Generator, n: int, p: int, by_qr: bool = True) -> Problem:
     X = designs.raw(rng, n, p)
     y = designs.noisy(rng, X @ rng.standard_normal(p))
     judge = reference.distance_to(reference.least_squares(X, y))
-    return Problem((X, y), judge, flops=2 * n * p * (p if by_qr else passes), nbytes=passes * X.nbytes)
+    return Problem((X, y), judge, flops=2 * n * p * (p if by_qr else 1), nbytes=X.nbytes)
 
 
 def factor_solve(X: np.ndarray, y: np.ndarray) -> Call:
@@ -125,15 +125,15 @@ def dask_stream(rows: Stream) -> Call:
     return partial(our_coef, lazy(rows.X), lazy(rows.y))
 
 
-two_passes = partial(in_memory, passes=2, by_qr=False)
+one_pass = partial(in_memory, by_qr=False)
 REUSE = {"SciPy, kept QR": scipy_kept_qr, "fastls.solve": solve_afresh}
 WHOLE = {"fastls.solve, qr": partial(solve_afresh, method="qr")}
 DASK = {"dask.array.linalg.lstsq": partial(on_dask, fit=dask_lstsq)}
 
 CASES = [
-    Case("factor-skinny", (1_000_000, 20), two_passes, factor_solve, REUSE, {}),
-    Case("factor-tall", (100_000, 100), two_passes, factor_solve, REUSE, {}),
-    Case("factor-large", (20_000, 1_000), two_passes, factor_solve, REUSE, {}),
+    Case("factor-skinny", (1_000_000, 20), one_pass, factor_solve, REUSE, {}),
+    Case("factor-tall", (100_000, 100), one_pass, factor_solve, REUSE, {}),
+    Case("factor-large", (20_000, 1_000), one_pass, factor_solve, REUSE, {}),
     Case("accumulator-skinny", (1_000_000, 20), in_memory, accumulate, WHOLE, {BEST: 0.77}),
     Case("accumulator-tall", (100_000, 100), in_memory, accumulate, WHOLE, {BEST: 0.77}),
     short_chunks("accumulator-by-1", (10_000, 20), 1),

@@ -186,8 +186,8 @@ double worst_gradient(const GroupedLines& columns, const Selection& selection, c
 
 }  // namespace
 
-std::optional<Solution> solve_by_dual_lsmr(const Compressed& all_columns, const Dataset& data,
-                                           const Census& census, const Options& options, Index steps) {
+std::optional<Solution> solve_by_dual_lsmr(Compressed all_columns, const Dataset& data, const Census& census,
+                                           const Options& options, Index steps) {
   const Index n = all_columns.width, targets = data.y.cols;
   const Indices kept =
       indices_where(all_columns.lines, [&](Index j) { return all_columns.line(j).count > 0; });
@@ -195,7 +195,8 @@ std::optional<Solution> solve_by_dual_lsmr(const Compressed& all_columns, const 
   const std::unique_ptr<Index[]> starts(new Index[kept.size() + 1]);
   starts[0] = 0;
   for_each_index(length(kept), 0.5, [&](Index j) { starts[j + 1] = all_columns.starts[kept[j] + 1]; });
-  const GroupedLines columns({length(kept), n, starts.get(), all_columns.positions, all_columns.values});
+  const GroupedLines columns({length(kept), n, starts.get(), all_columns.positions, all_columns.values,
+                              std::move(all_columns.storage)});
 
   Vector weights(n);
   for (Index i = 0; i < n; ++i) weights[i] = census.weight(data, i);

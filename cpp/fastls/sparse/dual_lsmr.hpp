@@ -13,7 +13,7 @@ namespace fastls {
 
 /// Gives nothing unless the answer is shown to be optimal within `steps`. That leaves designs that are
 /// ill-conditioned, of extreme size or not finite to the solvers that can scale and shift columns.
-std::optional<Solution> solve_by_dual_lsmr(const Compressed& columns, const Dataset& data,
-                                           const Census& census, const Options& options, Index steps);
+std::optional<Solution> solve_by_dual_lsmr(Compressed columns, const Dataset& data, const Census& census,
+                                           const Options& options, Index steps);
 
 }  // namespace fastls

@@ -44,7 +44,7 @@ void sort_block(const Compressed& x, Index first, Index count, const Compressed&
 
 }  // namespace
 
-GroupedLines::GroupedLines(const Compressed& matrix)
+GroupedLines::GroupedLines(Compressed matrix)
     : x(matrix), segments(x), groups(segments.count()), runs(LineRuns(x, x.width + run_overhead).count()) {
   try {
     if (is_worth_sorting(matrix)) x = Compressed::with_room(x.lines, x.width, x.entries());
@@ -59,6 +59,7 @@ GroupedLines::GroupedLines(const Compressed& matrix)
         sort_block(matrix, first, std::min(block, end - first), x, order.get());
     });
   }
+  matrix = {};
   segments.for_each([&](Index segment, Index first, Index end) {
     const Index most = (end - first) / 16;
     Array<Group> found;

@@ -12,7 +12,8 @@ struct GroupedLines {
     Position lines, length;
   };
 
-  explicit GroupedLines(const Compressed& matrix);
+  /// Lets go of the matrix once it has a copy.
+  explicit GroupedLines(Compressed matrix);
 
   /// The given matrix's number for a line of `x`.
   Index source(Index line) const { return order ? order[line] : line; }

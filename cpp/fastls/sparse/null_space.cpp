@@ -134,7 +134,9 @@ Indices NullSpace::involved_in(View nulls) const {
 bool NullSpace::shorten(LsmrResult& result, Matrix nulls) {
   Indices involved = involved_in(nulls);
   if (involved.empty()) return true;
-  const bool many = length(involved) > problem().rows() + max_probes;
+  // Each dimension of the null space keeps about 1 of a probe's squares.
+  const bool many = length(involved) > problem().rows() + max_probes ||
+                    squared_norm(nulls.data, nulls.rows) > 1.25 * max_probes;
   while (!many && nulls.cols < max_probes) {
     const std::optional<Matrix> more = probe(max_bundle);
     if (!more) return false;

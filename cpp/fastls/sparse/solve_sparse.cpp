@@ -105,7 +105,9 @@ std::optional<Solution> try_dual(const SparseMatrix& x, const Dataset& data, con
   const Index steps = costs.steps_before(std::min(costs.gram, costs.dense_if_small()));
   const double l2 = options.l2 * census.weight_scale * (census.present / census.total_weight);
   if (steps < least_steps || (l2 > 0 && has_few_strong_columns(x, l2))) return {};
-  return solve_by_dual_lsmr(x.by_columns(), data, census, options, steps);
+  // A transpose of its own can be freed as soon as it is sorted.
+  return solve_by_dual_lsmr(x.is_given_by_rows() ? x.by_rows().transposed() : x.by_columns(), data, census,
+                            options, steps);
 }
 
 Solution solve_least_squares(const SparseMatrix& x, const WorkingProblem& problem, const Dataset& data,

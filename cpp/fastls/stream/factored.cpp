@@ -89,6 +89,8 @@ void Factored::prepare_gram(const Packer& packer) {
   const Factorization& factorization = tall_->factorization;
   double offset = 1;
   for (Index i = 0; i < factorization.basis.rank(); ++i) {
+    // Refinement leaves such a column at its first estimate, which the one pass does not make.
+    if (factorization.is_idle(factorization.basis.order[i])) return;
     const ColumnSize& size = factorization.sizes[factorization.basis.order[i]];
     offset = std::max(offset, size.bound / size.centred);
   }
