@@ -59,6 +59,27 @@ def test_each_window_equals_a_fresh_fit(rng, case):
     assert_windows_equal_fresh_fits(X, y, window, {0, n - 1, *rng.integers(n, size=8)}, **options)
 
 
+@pytest.mark.parametrize("window", [45, 130, None])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_windows_that_share_a_solved_core_survive_a_spike_and_a_step(rng, window, intercept):
+    X, y = series(rng, 400, 35, (2,))
+    X[200, 3] *= 1e9
+    X[:, 0] = np.where(np.arange(400) < 300, 1, 2)
+    ends = {*range(190, 210), *range(295, 305), *range(325, 335), *rng.integers(400, size=20)}
+    assert_windows_equal_fresh_fits(X, y, window, ends, intercept=intercept)
+
+
+@pytest.mark.parametrize("window", [60, None])
+@pytest.mark.parametrize("spike", [1e9, 1e300])
+def test_a_spike_changes_no_bit_of_the_windows_that_share_its_core(rng, window, spike):
+    X, y = series(rng, 700, 9)
+    clean = fastls.rolling(X, y, window, intercept=True)
+    X[403, 1] = y[410] = spike
+    fit = fastls.rolling(X, y, window, intercept=True)
+    rows = np.r_[:403, 410 + (window or 700) : 700]
+    assert np.array_equal(fit.coef[rows], clean.coef[rows], equal_nan=True)
+
+
 @pytest.mark.parametrize("window", [5, 256, 257, 770, 1027, None])
 def test_every_window_holds_exactly_its_own_rows(rng, window):
     y = rng.integers(1000, size=6000)

@@ -69,7 +69,6 @@ void History::scan(View out, const Indices& counts, Index together, Index gap, b
     const auto chosen = runs.batch<lane_count>(batch);
     const LaneBuffer storage(2 * size + max_reflected_rows * columns);
     const LaneSummary sum{storage.data(), features, columns}, next{&storage[size], features, columns};
-    sum.clear();
     for (Index i = 0;
          std::any_of(chosen.begin(), chosen.end(), [i](const Segment& run) { return i < run.count; }); ++i) {
       check_interrupt();
@@ -79,9 +78,9 @@ void History::scan(View out, const Indices& counts, Index together, Index gap, b
         const Index item = run.level * together + (backward ? run.count - 1 - i : i);
         places[lane] = i < run.count ? firsts_[run.series] + (item + 1) * gap - 1 : -1;
       }
-      gather(prefixes_, places, next);
-      if (plan_.decay < 1) sum.decay(Lanes::all(decay_over(gap)));
-      sum.merge(next, plan_.is_even(), &storage[2 * size]);
+      gather(prefixes_, places, i == 0 ? sum : next);
+      if (i > 0 && plan_.decay < 1) sum.decay(Lanes::all(decay_over(gap)));
+      if (i > 0) sum.merge(next, plan_.is_even(), &storage[2 * size]);
       scatter(out, places, sum);
     }
   });
@@ -114,15 +113,21 @@ void History::gather(View stored, const Index* places, const LaneSummary& out) c
     for (int lane = 0; lane < lane_count; ++lane)
       square[lane] = places[lane] >= 0 ? load(&stored(i, places[lane])) : Lanes::zero();
     transpose(square);
-    std::copy_n(square, std::min<Index>(lane_count, stored.rows - i), out.data + i);
+    for (int k = 0; k < lane_count; ++k) {
+      if (i + k < stored.rows) out.data[i + k] = square[k];
+    }
   });
 }
 
 void History::scatter(View stored, const Index* places, const LaneSummary& summary) const {
-  for (int lane = 0; lane < lane_count; ++lane) {
-    for (Index i = 0; i < stored.rows && places[lane] >= 0; ++i)
-      stored(i, places[lane]) = scalars(summary.data + i)[lane];
-  }
+  for_each_vector(stored.rows, [&](Index i, auto, auto store) {
+    Lanes square[lane_count];
+    for (int k = 0; k < lane_count; ++k) square[k] = summary.data[std::min(i + k, stored.rows - 1)];
+    transpose(square);
+    for (int lane = 0; lane < lane_count; ++lane) {
+      if (places[lane] >= 0) store(&stored(i, places[lane]), square[lane]);
+    }
+  });
 }
 
 }  // namespace fastls

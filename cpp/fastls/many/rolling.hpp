@@ -1,7 +1,8 @@
 /// A fit for each window of rows, at a cost per row that does not grow with the window.
 ///
 /// A lane takes a segment of consecutive windows, and summarises the rows that they all hold. Each half of
-/// the segment adds the rows that only its own windows share, and so on down to one window.
+/// the segment adds the rows that only its own windows share, and so on down to one window, or to a few
+/// that NearbyWindows can fit together.
 #pragma once
 
 #include "fastls/many/fits.hpp"

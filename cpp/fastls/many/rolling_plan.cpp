@@ -30,10 +30,8 @@ Index step_for(Index window, Index rows, Index features) {
   // A window's time grows with the logarithm of a segment's length.
   constexpr Index longest = 256, shortest = 32;
   // Few rows are cut finer, to fill the lanes of several threads. But summaries of whole segments may be
-  // stored, and those should stay below the results' size, or this many values.
-  constexpr Index modest = 1 << 20;
-  const Index most = std::max({std::min(rows / (16 * lane_count), longest),
-                               std::min(features, rows * features * features / modest), shortest});
+  // stored, and those should stay below the results' size.
+  const Index most = std::max({std::min(rows / (16 * lane_count), longest), features, shortest});
   return window == 0 ? most : window / ceil_div(window, most);
 }
 

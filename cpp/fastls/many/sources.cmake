@@ -15,6 +15,7 @@ set(sources
   lane_sandwich.cpp
   lane_summary.cpp
   lane_tile.cpp
+  nearby_windows.cpp
   partition.cpp
   predict_members.cpp
   ranks.cpp

@@ -9,8 +9,8 @@
 namespace fastls {
 namespace {
 
-// Between these, no difference of two values loses its square to underflow, and no sum overflows.
-constexpr double min_magnitude = 1e-80, min_weight = 1e-60, max_squares = 1e250;
+// Above these, no difference of two values loses its square to underflow.
+constexpr double min_magnitude = 1e-80, min_weight = 1e-60;
 // Only forgetting takes a column's squares below this, when the rows in which it varied have faded.
 constexpr double faded_squares = 1e-270;
 // With stiff weights, a summary is not trusted beyond this.
@@ -82,7 +82,7 @@ Lanes SummarySolver::find_squares(const LaneSummary& summary) {
     in_range = in_range & (is_zero(largest) | (Lanes::all(min_magnitude) < largest));
     sum += multiply_add(total * mean, mean, squares[k]);
   }
-  return in_range & (sum < Lanes::all(max_squares));
+  return in_range & (sum < Lanes::all(max_summary_squares));
 }
 
 Lanes SummarySolver::squares_of(const LaneSummary& summary, Index column) const {
@@ -90,7 +90,7 @@ Lanes SummarySolver::squares_of(const LaneSummary& summary, Index column) const 
   return intercept_ ? centred_[column] : multiply_add(summary.total_weight() * mean, mean, centred_[column]);
 }
 
-LaneTriangle SummarySolver::plain_triangle(const LaneSummary& summary) const {
+LaneTriangle SummarySolver::uncentre(const LaneSummary& summary) const {
   if (intercept_) return summary.triangle();
   const LaneTriangle uncentred{{uncentred_.data(), features_, columns_}};
   std::copy_n(summary.means(), columns_, scratch_.data());
@@ -112,7 +112,7 @@ bool SummarySolver::note_columns(const LaneSummary& summary, const LaneTriangle&
   Lanes deficient = Lanes::zero();
   for (Index j = 0; j < features_; ++j) {
     const Lanes squares = squares_of(summary, j) + Lanes::all(penalties_.empty() ? 0 : penalties_[1 + j]);
-    in_range_ = in_range_ & (squares < Lanes::all(max_squares));
+    in_range_ = in_range_ & (squares < Lanes::all(max_summary_squares));
     measures_.squares[j] = (Lanes::all(faded_squares) < squares) & squares;
     const Lanes mean = summary.means()[j],
                 bound = multiply_add(summary.total_weight() * mean, mean, centred_[j]);
@@ -129,7 +129,7 @@ void SummarySolver::solve(const LaneSummary& summary, Lanes wanted, Lanes* recor
   const Lanes one = Lanes::all(1), total = summary.total_weight(), *const means = summary.means();
   const Lanes* const fitted_means = intercept_ ? means : nullptr;
   in_range_ = find_squares(summary);
-  const LaneTriangle plain = plain_triangle(summary);
+  const LaneTriangle plain = plain_ = uncentre(summary);
   LaneTriangle factor = penalise(plain);
   const bool deficient = note_columns(summary, factor, wanted);
   if (deficient) null_space_.deflate(factor = copy_of(factor, adjusted_));

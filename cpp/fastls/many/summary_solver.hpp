@@ -7,6 +7,9 @@
 
 namespace fastls {
 
+// Below this, no sum of squares overflows.
+inline constexpr double max_summary_squares = 1e250;
+
 /// Those of summaries: with the ones, whether or not there is an intercept, and with scales of 1.
 Coordinates summary_coordinates(const Dataset& data, Index targets);
 
@@ -23,6 +26,10 @@ class SummarySolver {
   /// Fills a record. Of the `wanted` lanes, those are trusted whose rank and range are beyond doubt.
   void solve(const LaneSummary& summary, Lanes wanted, Lanes* record);
 
+  /// Of the last summary: the triangle of its rows as they are fitted, with no penalty, and a column's
+  /// squares.
+  LaneTriangle plain_triangle() const { return plain_; }
+  Lanes centred_squares(Index column) const { return centred_[column]; }
   /// Whether a lane of the last summary stands for its rows, so that `solve_carefully` can take it.
   bool is_faithful(int lane) const { return !stiff_ && lane_of(in_range_, lane) != 0; }
   /// The mask of the lanes of the last summary in which a column was found to depend on others.
@@ -40,7 +47,7 @@ class SummarySolver {
   /// A column's squares, centred only if there is an intercept.
   Lanes squares_of(const LaneSummary& summary, Index column) const;
   /// The triangle of the rows as they are fitted, and that with the penalty's rows.
-  LaneTriangle plain_triangle(const LaneSummary& summary) const;
+  LaneTriangle uncentre(const LaneSummary& summary) const;
   LaneTriangle penalise(const LaneTriangle& plain) const;
   /// Sets the measures' squares. Returns whether a column of a wanted lane plainly depends on others.
   bool note_columns(const LaneSummary& summary, const LaneTriangle& factor, Lanes wanted);
@@ -57,6 +64,7 @@ class SummarySolver {
   const LaneBuffer centred_, uncentred_, adjusted_, scratch_;
   const LaneColumns measures_;
   const LaneNullSpace null_space_;
+  LaneTriangle plain_;
   Lanes in_range_, has_dependents_;
 };
 
