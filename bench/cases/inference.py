@@ -13,10 +13,12 @@ LAGS = 10
 ROWS_PER_CLUSTER = 50
 
 
-def problem(rng: np.random.Generator, n: int, p: int, *, kind: str, panel: bool = False) -> Problem:
+def problem(rng: np.random.Generator, n: int, p: int, *, kind: str, clusters: str = "large") -> Problem:
     X = designs.raw(rng, n := max(n, 3 * p, 2 * LAGS), p)
     y = designs.noisy(rng, X @ rng.standard_normal(p))
-    labels = np.arange(n) // 5 if panel else rng.integers(max(n // ROWS_PER_CLUSTER, 3), size=n)
+    labels = rng.integers(max(n // ROWS_PER_CLUSTER, 3), size=n)
+    if clusters != "large":
+        labels = (np.arange(n) if clusters == "adjacent" else rng.permutation(n)) // 5
     passes = {"classical": 1, "cluster": 1, "HC3": 3}.get(kind, 2)
     return Problem(
         (X, y, kind, labels),
@@ -84,9 +86,9 @@ def stack_case(name: str, shape: tuple[int, int, int], kind: str) -> Case:
     return Case(name, shape, partial(stack_problem, kind=kind), ours, peers, {BEST: 2})
 
 
-def case(name: str, shape: tuple[int, int], kind: str, target: float = 2, panel: bool = False) -> Case:
+def case(name: str, shape: tuple[int, int], kind: str, target: float = 2, clusters: str = "large") -> Case:
     peers = {"statsmodels": statsmodels_ols}
-    return Case(name, shape, partial(problem, kind=kind, panel=panel), ours, peers, {BEST: target})
+    return Case(name, shape, partial(problem, kind=kind, clusters=clusters), ours, peers, {BEST: target})
 
 
 TALL = (100_000, 100)
@@ -101,7 +103,8 @@ CASES = [
     case("hac-tall", TALL, "HAC"),
     case("cluster-small", (1_000, 5), "cluster"),
     case("cluster-tall", TALL, "cluster"),
-    case("cluster-panel", (1_000_000, 10), "cluster", panel=True),
+    case("cluster-panel", (1_000_000, 10), "cluster", clusters="adjacent"),
+    case("cluster-shuffled", (1_000_000, 10), "cluster", clusters="shuffled"),
     stack_case("hc1-stack", (2_000, 30, 4), "HC1"),
     stack_case("cluster-stack", (2_000, 200, 10), "cluster"),
 ]

@@ -68,17 +68,14 @@ def lassos(rng: np.random.Generator, count: int, n: int, p: int) -> Problem:
     X = np.ascontiguousarray(designs.correlated(rng, count * n, p, 0.6)).reshape(count, n, p)
     y = designs.noisy(rng, X[..., ::4].sum(-1))
     l1 = 0.2 * n
-    return sized((X, y, l1), judge(count, lambda i: fit_lasso(X[i], y[i], l1)), tolerance=1e-3)
 
+    def violation(answer: Any) -> float:
+        """Of the KKT conditions, as a share of the penalty."""
+        w = np.asarray(answer)
+        pull = 2 / l1 * np.einsum("mij,mi->mj", X, y - np.einsum("mij,mj->mi", X, w))
+        return float(np.where(w == 0, np.abs(pull) - 1, np.abs(pull - np.sign(w))).max(initial=0))
 
-def fit_lasso(X: np.ndarray, y: np.ndarray, l1: float) -> np.ndarray:
-    """Coordinate descent on the Gram, run until nothing moves."""
-    gram, products, w = X.T @ X, X.T @ y, np.zeros(X.shape[1])
-    for _ in range(300):
-        for j in range(len(w)):
-            pull = products[j] - gram[j] @ w + gram[j, j] * w[j]
-            w[j] = np.sign(pull) * max(abs(pull) - l1 / 2, 0) / gram[j, j]
-    return w
+    return sized((X, y, l1), violation, tolerance=1e-3)
 
 
 def solve_lassos(X: np.ndarray, y: np.ndarray, l1: float) -> Call:
@@ -103,10 +100,12 @@ def groups(rng: np.random.Generator, count: int, n: int, p: int, kind: str = "so
                 ),
             ]
         )
-    if kind in ("shuffled", "text"):
+    if kind in ("shuffled", "text", "objects"):
         codes = rng.permutation(codes)
     X, y = rows(rng, len(codes), p)
-    labels = np.array([f"firm{i:06}" for i in range(count)])[codes] if kind == "text" else codes
+    labels = np.array([f"firm{i:06}" for i in range(count)])[codes] if kind in ("text", "objects") else codes
+    if kind == "objects":
+        labels = labels.astype(object)
     return sized((X, y, labels), judge(count, lambda g: lstsq(X[codes == g], y[codes == g])))
 
 
@@ -250,11 +249,15 @@ CASES = [
         "by-few-shuffled", (10, 100_000, 5), partial(groups, kind="shuffled"), solve_groups, GROUPS, {BEST: 2}
     ),
     Case("by-text", PANEL, partial(groups, kind="text"), solve_groups, GROUPS, {BEST: 2}),
+    Case("by-objects", PANEL, partial(groups, kind="objects"), solve_groups, GROUPS, {BEST: 2}),
     Case("by-one-huge", PANEL, partial(groups, kind="uneven"), solve_groups, GROUPS, {BEST: 2}),
     Case("rolling", SERIES, series, solve_rolling, ROLLING, {BEST: 10}, charted=True),
     Case("rolling-long", SERIES, partial(series, window=50_000), solve_rolling, ROLLING, {BEST: 2}),
     Case("rolling-20-columns", (100_000, 20), series, solve_rolling, ROLLING, {BEST: 2}),
     Case("rolling-80-columns", (5_000, 80), series, solve_rolling, ROLLING, {BEST: 2}),
+    Case(
+        "expanding-80-columns", (5_000, 80), partial(series, window=None), solve_rolling, ROLLING, {BEST: 2}
+    ),
     Case("halflife-step", (20_000, 5), steps, solve_fading, {}, {}),
     Case("expanding", SERIES, partial(series, window=None), solve_rolling, ROLLING, {BEST: 2}),
     Case(

@@ -93,6 +93,7 @@ INTERVALS = {"statsmodels": statsmodels_intervals}
 CASES = [
     case("small", (100, 5)),
     case("skinny", (1_000_000, 10)),
+    case("short-rows", (400_000, 12)),
     case("rows", TALL),
     case("fortran", TALL, partial(single, order="F")),
     case("float32", TALL, partial(single, dtype=np.float32)),

@@ -3,7 +3,7 @@
 #include "fastls/core/parallel.hpp"
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
-#include "fastls/many/row_predictor.hpp"
+#include "fastls/reduce/row_predictor.hpp"
 
 namespace fastls {
 namespace {

@@ -2,14 +2,9 @@
 #pragma once
 
 #include "fastls/many/members.hpp"
+#include "fastls/reduce/predict.hpp"
 
 namespace fastls {
-
-/// C-ordered, as in Fits. A null `intercept` is 0.
-struct Coefficients {
-  const double *coef, *intercept;
-  Index targets;
-};
 
 /// Predicts rows[i] of x by the fit numbered fits[i], into that row of `out`. Serial.
 void predict_each_row(const Table& x, Rows rows, Rows fits, Coefficients coefficients, double* out);

@@ -7,7 +7,7 @@
 #include "fastls/core/products.hpp"
 #include "fastls/core/vectors.hpp"
 #include "fastls/reduce/census.hpp"
-#include "fastls/reduce/load.hpp"
+#include "fastls/reduce/row_predictor.hpp"
 
 namespace fastls {
 namespace {
@@ -20,6 +20,8 @@ constexpr Index min_targets_in_lanes = 20;
 constexpr Index max_rows_in_place = 1024;
 // Shorter rows waste too much of a dot product on its sum.
 constexpr Index min_dot_length = 8;
+// One target's rows of such lengths are too long to transpose, and too short for the hardware to fetch ahead.
+constexpr Index min_row_length = 4, max_row_length = 512;
 
 /// Calls `body(row, column, tile)` on tiles that cover x on `rows`.
 template <class Body>
@@ -74,6 +76,12 @@ void add_predictions(View result, const Table& x, Rows rows, View coef, Index pa
 bool predict_few(const Table& x, Rows rows, View coef, const double* intercept, Index parts, double* out) {
   const Index targets = coef.cols;
   const bool direct = targets == 1;
+  const bool is_short = x.cols >= min_row_length && (x.cols <= max_row_length || x.dtype != Dtype::float64);
+  if (RowPredictor predictor(x, {coef.data, intercept, 1});
+      direct && parts == 1 && is_short && predictor.reads_rows_in_place()) {
+    predictor.by_many(0, rows, [](Index) { return 0; }, out);
+    return predictor.all_finite();
+  }
   const Matrix sums = direct ? Matrix() : Matrix(rows.count, targets);
   const View result = direct ? as_column(out + rows.first, rows.count) : View(sums);
   for (Index t = 0; t < targets; ++t) std::fill_n(result.column(t), rows.count, intercept[t]);

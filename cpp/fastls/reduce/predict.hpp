@@ -5,6 +5,12 @@
 
 namespace fastls {
 
+/// C-ordered, with the axes (fit, column, target). A null `intercept` is 0.
+struct Coefficients {
+  const double *coef, *intercept;
+  Index targets;
+};
+
 /// Writes X coef + intercept: that of row i and target t goes to
 /// out[i * coef.cols + t]. Throws BadValue at infinity in X, and at NaN unless that is allowed.
 void predict(const Table& x, View coef, const double* intercept, bool nan_allowed, double* out);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fastls/core/lanes.hpp"
-#include "fastls/many/predict_members.hpp"
+
 #include "fastls/reduce/load.hpp"
 #include "fastls/reduce/predict.hpp"
 
@@ -42,8 +42,7 @@ class RowPredictor {
     const Index targets = fits_.targets, features = x_.cols;
     // Beyond this a product of matrices repays its setting up.
     const bool is_light = targets <= 2 * width || features <= 16;
-    if (is_light && (has_rows_of<double>(Dtype::float64) || has_rows_of<float>(Dtype::float32)))
-      return by_many(offset, rows, [fit](Index) { return fit; }, out);
+    if (is_light && reads_rows_in_place()) return by_many(offset, rows, [fit](Index) { return fit; }, out);
     if (x_.columns == nullptr && rows.count * features * targets <= max_scalar_products)
       return one_at_a_time(offset, rows, fit, out);
     const View coef{const_cast<double*>(fits_.coef) + fit * features * targets, targets, features, targets};
@@ -56,6 +55,9 @@ class RowPredictor {
     }
   }
 
+  bool reads_rows_in_place() const {
+    return has_rows_of<double>(Dtype::float64) || has_rows_of<float>(Dtype::float32);
+  }
   bool all_finite() const { return marks_.sum() == 0; }
 
  private:
