@@ -32,16 +32,17 @@ void ColumnSet::spread(const Sparse& u) {
 }
 
 bool ColumnSet::widen(Objective::Level level) {
-  const Index size = problem_->size();
-  if (design_.has_gram() || design_.features <= design_.rows) return false;
+  // A triangle has two rows more than features.
+  if (design_.features < design_.nobs - 1 || design_.features + 2 < design_.rows) return false;
   // A small support is quick to refine on its rows, which keeps two more digits.
   const double faint = outgrown_ || 2 * support_ > design_.rows ? 1e-9 : 1e-11;
-  Index hidden = 0;
+  Index hidden = 0, penalised = 0;
   for (const Penalty& penalty : problem_->penalties)
-    hidden += penalty.threshold > 0 && penalty.threshold + penalty.ridge < faint;
-  if (2 * hidden <= size || std::exchange(widened_, true)) return false;
+    hidden += penalty.threshold > 0 && penalty.threshold + penalty.ridge < faint,
+        penalised += penalty.threshold + penalty.ridge > 0;
+  if (2 * hidden <= penalised || std::exchange(widened_, true)) return false;
   Indices all = problem_->columns;
-  for (Index j = 0; j < design_.features; ++j) {
+  for (Index j = 0; j < length(place_); ++j) {
     if (place_[j] < 0 && design_.norm[j] > 0) place_[j] = length(all), all.push_back(j);
   }
   const Sparse u = problem_->coefficients();

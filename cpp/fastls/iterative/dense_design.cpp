@@ -26,8 +26,11 @@ bool gram_pays(const Dataset& data, const Options& options, Index points, Index 
   if (features <= always) return true;
   if (features > data.rows.count) return false;
   if (options.l1 == 0) return true;
-  // Twice, since the fit may not be sparse.
-  return features <= std::min(2 * columns_per_sparse_fit(data) * fits, for_path * data.y.cols) * paths;
+  // Twice, since the fit may not be sparse. Setting a Gram up takes as long as some more rows would.
+  constexpr Index setup_rows = 120;
+  const Index cost = features + features * setup_rows / data.rows.count;
+  return cost <= 2 * columns_per_sparse_fit(data) * fits * paths &&
+         features <= for_path * data.y.cols * paths;
 }
 
 std::unique_ptr<Design> design_for_one_fit(const Dataset& data, const Census& census,

@@ -13,8 +13,8 @@ namespace fastls {
 
 namespace {
 
-// A Gram's rounding can leave this much of a dependent column. A forced pivot is no less than the second.
-constexpr double dependent_pivot = 1e-11, least_pivot = 1e-14;
+// A forced pivot is no less than this.
+constexpr double least_pivot = 1e-14;
 
 // A stale factor is kept if it is large, well conditioned, and of ridges within this ratio of the true ones.
 constexpr Index min_stale_size = 256;
@@ -51,7 +51,7 @@ void Face::add(const Indices& newcomers, View gram, const Penalty* penalties, bo
   // Apart from the factor, their few rows lie close together.
   const Matrix rows(count, old);
   const View corner = storage_.block(old, old, count, count);
-  const Vector floors(count, dependent_pivot);
+  const Vector floors(count, gram_pivot_noise);
   for_each_column(storage_.block(0, old, old + count, count), [&](Index i) {
     const double* products = gram.column(newcomers[i]);
     for (Index j = 0; j < old; ++j) rows(i, j) = products[members_[j]];
