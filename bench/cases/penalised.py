@@ -178,6 +178,7 @@ CASES = [
     Case("lasso-tall", TALL, partial(tall, share=0.01), solve, BY_GRAM, {BEST: 2}),
     Case("lasso-tall-strong", TALL, partial(tall, rho=0, share=0.1), solve, BY_SWEEPS, {BEST: 2}),
     Case("lasso-tall-dense", (10_000, 2_000), partial(full, share=0.01), solve, BY_SWEEPS, {BEST: 2}),
+    Case("lasso-squarish", (1_000, 800), partial(full, rho=0.6, share=0.01), solve, LASSO, {BEST: 2}),
     Case("lasso-sparse", BROAD, partial(broad, share=0.1), solve, LASSO, {BEST: 2}),
     Case("lasso-dense", BROAD, partial(broad, share=0.01), solve, BY_WORKING_SET, {BEST: 2}),
     Case("lasso-wide", WIDE, partial(wide, share=0.01), solve, BY_WORKING_SET, {BEST: 3}, charted=True),

@@ -1,5 +1,7 @@
 #include "fastls/iterative/column_set.hpp"
 
+#include <atomic>
+
 #include "fastls/core/parallel.hpp"
 
 namespace fastls {
@@ -9,6 +11,8 @@ namespace {
 constexpr Index min_spare = 64;
 // A column within this share of its threshold is likely to cross it.
 constexpr double margin = 0.1;
+
+Index columns_per_task(const Design& design) { return std::max<Index>(512, ceil_div(design.features, 64)); }
 
 }  // namespace
 
@@ -63,7 +67,7 @@ bool ColumnSet::change_form() {
 }
 
 Outsiders ColumnSet::survey(Objective::Level level, const double* products) {
-  const Index step = std::max<Index>(512, ceil_div(design_.features, 64));
+  const Index step = columns_per_task(design_);
   const double least = objective_.options.tol / 2;
   Array<Outsiders> parts(ceil_div(design_.features, step));
   promising_.resize(parts.size());
@@ -94,13 +98,23 @@ void ColumnSet::forget_promises() {
 }
 
 Indices ColumnSet::doubtful(Objective::Level level, const double* products, double drift, Index limit) const {
-  Indices found;
-  for (Index j = 0; j < design_.features && length(found) <= limit; ++j) {
-    if (std::abs(products[j]) + drift < objective_.threshold(j, level)) continue;
-    if (place_[j] < 0 && design_.norm[j] > 0 && !(objective_.penalty(j, level).gain(0, products[j]) < -drift))
-      found.push_back(j);
-  }
-  return found;
+  const Index step = columns_per_task(design_);
+  Array<Indices> parts(ceil_div(design_.features, step));
+  std::atomic<Index> total{0};
+  parallel_ranges(design_.features, step, 64.0 * design_.features, [&](Index first, Index count) {
+    if (total > limit) return;
+    Indices& found = parts[first / step];
+    for (Index j = first; j < first + count; ++j) {
+      if (std::abs(products[j]) + drift < objective_.threshold(j, level)) continue;
+      if (place_[j] < 0 && design_.norm[j] > 0 &&
+          !(objective_.penalty(j, level).gain(0, products[j]) < -drift))
+        found.push_back(j);
+    }
+    total += length(found);
+  });
+  Indices all;
+  for (const Indices& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
 }
 
 bool ColumnSet::is_nearly_all(Index size) const {
@@ -186,7 +200,9 @@ bool ColumnSet::has_ridges(Subset set, Objective::Level level, double least) con
 bool ColumnSet::outgrows_gram(const Indices& wanted, bool all_free, Objective::Level level) const {
   constexpr Index min_limit = 256, sparse_limit = 512, ridged_limit = 192;
   const Index support = all_free ? length(wanted) : support_;
-  if (design_.sweeps) return sweeps_failed_ ? length(wanted) > max_sparse_order : support > sparse_limit;
+  if (design_.sweeps && sweeps_failed_) return length(wanted) > max_sparse_order;
+  // A set that grows fast is about to be mostly in use.
+  if (design_.sweeps) return (length(wanted) > 3 * support ? 3 * support : support) > sparse_limit;
   if (support > std::max(2 * design_.rows, min_limit)) return true;
   // Along a path the factor of a Gram is cheap to keep up, and the ridge will weaken.
   const Index expected = single_ ? std::min(length(wanted), 3 * support) : support;

@@ -67,7 +67,7 @@ class RowDesign final : public Design {
     }
     units_[ones()] = 1 / std::sqrt(total_weight);
     in_place_ = view_in_place();
-    combines_in_place_ = in_place_.data != nullptr && !lies_by_rows(data.x) && !data.weighted();
+    combines_in_place_ = in_place_.data != nullptr && !data.weighted();
     // A residual can be far smaller than its terms, and has no digits to spare for a large mean.
     for (Index j = 0; j < features && intercept; ++j)
       combines_in_place_ &= norm[j] == 0 || std::abs(mean[j]) <= 2 * deviation[j];
@@ -82,7 +82,9 @@ class RowDesign final : public Design {
   void add_combinations(Subset set, View coefficients, View out) const override {
     const Matrix scaled = Matrix::copy_of(coefficients);
     scale_rows(scaled, set);
-    if (out.cols == 1 && combines_in_place_) return combine_in_place(set, scaled.data, out.data);
+    const bool picks_from_rows = lies_by_rows(packer_.data.x) && 12 * set.count < features;
+    if (out.cols == 1 && combines_in_place_ && !picks_from_rows)
+      return combine_in_place(set, scaled.data, out.data);
     const Selection selection(*this, set);
     const Packer& packer = selection.packer();
     const Index step = lies_by_rows(packer.data.x) ? std::clamp<Index>(round_up(rows / 32, 8), 16, 64)
@@ -119,11 +121,13 @@ class RowDesign final : public Design {
       const Matrix storage(chunks.stripe_rows(), set.count);
       chunks.for_each_stripe(packer_, chunk, [&](const Stripe& stripe) {
         const View tile = storage.row_range(0, stripe.height), fresh = tile.column_range(known, added);
-        parallel_ranges(set.count, lies_by_rows(packer_.data.x) ? 128 : 32, 16.0 * tile.rows * set.count,
-                        [&](Index j, Index width) {
-                          selection.packer().pack(stripe, selection.first + j,
-                                                  storage.column_range(j, width));
-                        });
+        parallel_ranges(
+            set.count,
+            lies_by_rows(packer_.data.x) ? std::clamp<Index>(round_up(set.count / thread_count(), 8), 16, 256)
+                                         : 32,
+            16.0 * tile.rows * set.count, [&](Index j, Index width) {
+              selection.packer().pack(stripe, selection.first + j, storage.column_range(j, width));
+            });
         constexpr Index band = 96;
         const Index step = known > 32 * band ? band : band / 2, across = ceil_div(known, step);
         // The first task, which is the longest, has loops of its own.
@@ -156,10 +160,13 @@ class RowDesign final : public Design {
       const Column ones{reinterpret_cast<const char*>(&one)};
       for (Index j = 0; j < set.count; ++j)
         columns_.push_back(set[j] == design.ones() ? ones : whole_.source(set[j] + 1));
+      // Made with no columns, it does not read them to choose shifts of its own.
       Dataset data = whole_.data;
-      data.x = {nullptr, data.x.rows, set.count, 0, 0, Dtype::float64, columns_.data()};
-      data.y.cols = 0;
+      data.x.cols = data.y.cols = 0;
       Coordinates& coordinates = part_.emplace(data, whole_.census).coordinates;
+      part_->data.x = {nullptr, data.x.rows, set.count, 0, 0, Dtype::float64, columns_.data()};
+      coordinates.predictors += set.count;
+      coordinates.scale.resize(coordinates.predictors), coordinates.shift.resize(coordinates.predictors);
       for (Index j = 0; j < set.count; ++j) {
         const Index source = set[j] == design.ones() ? 0 : set[j] + 1;
         coordinates.scale[j + 1] = whole_.coordinates.scale[source];
@@ -243,11 +250,17 @@ class RowDesign final : public Design {
   }
 
   void combine_in_place(Subset set, double* factors, double* out) const {
-    Sparse negated;
+    if (lies_by_rows(packer_.data.x)) {
+      Vector dense(features);
+      for (Index j = 0; j < set.count; ++j) dense[set[j]] = factors[j];
+      add_column_dots(out, in_place_, dense.data());
+    } else {
+      Sparse negated;
+      for (Index j = 0; j < set.count; ++j) negated.add(set[j], -factors[j]);
+      subtract_columns(out, in_place_, negated);
+    }
     double level = 0;
-    for (Index j = 0; j < set.count; ++j)
-      negated.add(set[j], -factors[j]), level += factors[j] * mean[set[j]];
-    subtract_columns(out, in_place_, negated);
+    for (Index j = 0; j < set.count; ++j) level += factors[j] * mean[set[j]];
     for (Index i = 0; i < rows && intercept; ++i) out[i] -= level;
   }
 

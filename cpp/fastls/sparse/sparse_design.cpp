@@ -8,6 +8,12 @@
 namespace fastls {
 namespace {
 
+Matrix zero_square(Index order) {
+  Matrix square(order, order);
+  for_each_column(square, [&](Index j) { std::fill_n(square.column(j), order, 0.0); });
+  return square;
+}
+
 class SparseDesign final : public UnitColumns {
  public:
   SparseDesign(const Compressed& x, const Dataset& data, const Census& census, double l1)
@@ -18,20 +24,21 @@ class SparseDesign final : public UnitColumns {
     correlations = Matrix(features, targets);
     correlate(all(), y, correlations);
     if (!is_worth_a_gram(l1)) return;
-    gram = Matrix::zeros(features, features);
+    gram = zero_square(features);
     products(all(), 0, gram);
     mirror(gram);
   }
 
   void load(Subset set, Index first_row, View out) const override {
-    parallel_for(set.count, 8.0 * out.rows * set.count, [&](Index i) {
-      double* target = out.column(i);
-      const double offset = offsets_[set[i]];
-      for (Index row = 0; row < out.rows; ++row) target[row] = -offset * ones_[first_row + row];
-      const SparseColumn column =
-          set[i] < features ? columns_.line(set[i]) : full_columns_.line(set[i] - features);
-      for (Index k = column.seek(first_row); k < column.count && column.rows[k] < first_row + out.rows; ++k)
-        target[column.rows[k] - first_row] += units_[set[i]] * column.values[k];
+    const Index bands = ceil_div(out.rows, band_rows);
+    parallel_for(set.count * bands, 16.0 * out.rows * set.count, [&](Index task) {
+      const Index j = set[task / bands], first = first_row + task % bands * band_rows,
+                  end = std::min(first + band_rows, first_row + out.rows);
+      double* target = out.column(task / bands);
+      for (Index row = first; row < end; ++row) target[row - first_row] = -offsets_[j] * ones_[row];
+      const SparseColumn column = j < features ? columns_.line(j) : full_columns_.line(j - features);
+      for (Index k = column.seek(first); k < column.count && column.rows[k] < end; ++k)
+        target[column.rows[k] - first_row] += units_[j] * column.values[k];
     });
   }
 
@@ -60,7 +67,7 @@ class SparseDesign final : public UnitColumns {
   void correlate(Subset set, View vectors, View out) const override {
     for (Index t = 0; t < vectors.cols; ++t) {
       // It is 0 but for rounding, which the offsets would magnify.
-      const double sum = intercept ? dot(ones_.data(), vectors.column(t), rows) : 0;
+      const double sum = intercept ? dot(ones_, vectors.column(t), rows) : 0;
       parallel_ranges(set.count, ceil_div(set.count, 32), 32 * entries_in(set),
                       [&](Index first, Index count) {
                         for (Index i = first; i < first + count; ++i)
@@ -71,7 +78,7 @@ class SparseDesign final : public UnitColumns {
 
   /// By rows, so that only entries that meet are multiplied.
   void products(Subset set, Index known, View out) const override {
-    const Matrix all_pairs = known > 0 ? Matrix::zeros(set.count, set.count) : Matrix();
+    const Matrix all_pairs = known > 0 ? zero_square(set.count) : Matrix();
     const View lower = known > 0 ? View(all_pairs) : out;
     add_pair_products(copy_of(set).transposed(), {}, {}, lower);
     for_each_column(out, [&](Index j) {
@@ -100,7 +107,7 @@ class SparseDesign final : public UnitColumns {
       add_line(lean.data(), -weights[j] * offsets_[j] * units_[j], columns_.line(j));
       squares += weights[j] * square(offsets_[j]);
     }
-    add_multiple(lean.data(), squares / 2, ones_.data(), rows);
+    add_multiple(lean.data(), squares / 2, ones_, rows);
     for (Index j = 0; j < rows && intercept; ++j) {
       add_multiple(&lower(j, j), ones_[j], &lean[j], rows - j);
       add_multiple(&lower(j, j), lean[j], &ones_[j], rows - j);
@@ -147,7 +154,7 @@ class SparseDesign final : public UnitColumns {
       pending += (next - u[i]) * offset;
       u[i] = next;
     }
-    if (pending != 0) add_multiple(residual, pending, ones_.data(), rows);
+    if (pending != 0) add_multiple(residual, pending, ones_, rows);
   }
 
   void add_row_squares(Subset set, const double* weights, double* sums) const override {
@@ -219,7 +226,11 @@ Solution solve_on_rows(const SparseMatrix& x, Dataset data, const Options& optio
 
 DesignOfRows sparse_designs(const SparseMatrix& x, const Dataset& data, double least_l1) {
   const Compressed& columns = x.by_columns();
-  if (!(squared_norm(columns.values, columns.entries()) < infinity)) x.check_finite();
+  std::atomic<bool> finite{true};
+  parallel_ranges(columns.entries(), 1 << 16, 16.0 * columns.entries(), [&](Index first, Index count) {
+    if (!(squared_norm(columns.values + first, count) < infinity)) finite = false;
+  });
+  if (!finite) x.check_finite();
   find_missing(data);
   return [&x, &data, least_l1](const Indices* rows) -> std::unique_ptr<Design> {
     Dataset part = data;

@@ -16,6 +16,8 @@ namespace fastls {
 /// Sets all that a design knows of single columns.
 class UnitColumns : public Design {
  protected:
+  static constexpr Index band_rows = 16384;  // What a task takes of a full column.
+
   /// X is copied only if rows are left out or weighted, or a column must be scaled or shifted.
   UnitColumns(const Compressed& x, const Dataset& data, const Census& census) {
     features = x.lines, targets = data.y.cols, rows = nobs = census.present;
@@ -23,14 +25,16 @@ class UnitColumns : public Design {
     const Selection selection(data, census);
     const Index table_rows = data.y.rows, count = features + targets;
     const Matrix y(table_rows, targets);
-    load_block(data.y, {0, table_rows}, y);
-    Array<Position> every_row(table_rows);
-    std::iota(every_row.begin(), every_row.end(), 0);
+    const std::unique_ptr<Position[]> every_row(new Position[table_rows]);
+    parallel_ranges(table_rows, band_rows, 16.0 * table_rows * targets, [&](Index first, Index height) {
+      load_block(data.y, {first, height}, y.row_range(first, height));
+      std::iota(&every_row[first], &every_row[first] + height, Position(first));
+    });
     const auto for_each_column = [&](const auto& body) {
       const LineRuns runs(x);
       parallel_for(targets + runs.count(), 32.0 * (x.entries() + targets * table_rows), [&](Index task) {
         if (task < targets)
-          return body(features + task, SparseColumn{every_row.data(), y.column(task), table_rows});
+          return body(features + task, SparseColumn{every_row.get(), y.column(task), table_rows});
         for (Index j = runs.start(task - targets); j < runs.start(task - targets + 1); ++j)
           body(j, x.line(j));
       });
@@ -59,11 +63,12 @@ class UnitColumns : public Design {
       return Compressed::with_lengths(Indices(lengths.begin() + first, lengths.begin() + end), rows);
     };
     columns_ = in_place ? x : with_lengths(0, features), full_columns_ = with_lengths(features, count + 1);
-    ones_.resize(rows);
+    ones_ = full_columns_.values + full_columns_.starts[targets];
     const double ones_unit = 1 / std::sqrt(total_weight);
-    for (Index row = 0; row < rows; ++row) ones_[row] = selection.root(row) * ones_unit;
-    std::copy_n(ones_.data(), rows, full_columns_.values + full_columns_.starts[targets]);
-    std::copy_n(every_row.data(), rows, full_columns_.positions + full_columns_.starts[targets]);
+    parallel_ranges(rows, band_rows, 16.0 * rows, [&](Index first, Index height) {
+      for (Index row = first; row < first + height; ++row) ones_[row] = selection.root(row) * ones_unit;
+      std::copy_n(&every_row[first], height, full_columns_.positions + full_columns_.starts[targets] + first);
+    });
     for_each_column([&](Index j, SparseColumn column) {
       if (lengths[j] == 0) return void(units_[j] = 0);
       const Spread spread = spreads[j];
@@ -80,7 +85,7 @@ class UnitColumns : public Design {
         selection.for_each(column, [&](Position row, double value, double root) {
           values[row] = (value * spread.scale - spread.mean) * root * unit;
         });
-        offsets_[j] = dot(values, ones_.data(), rows);
+        offsets_[j] = dot(values, ones_, rows);
       } else {
         selection.for_each(column, [&](Position row, double value, double root) {
           *positions++ = row, *values++ = value * spread.scale * root * unit;
@@ -91,7 +96,8 @@ class UnitColumns : public Design {
 
   Compressed columns_;
   Compressed full_columns_;  // The targets and the ones.
-  Vector units_, offsets_, ones_;
+  Vector units_, offsets_;
+  double* ones_;  // Their values there.
 };
 
 }  // namespace fastls
