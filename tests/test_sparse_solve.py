@@ -241,6 +241,19 @@ def test_a_few_heavy_rows_lose_no_coefficient(rng, n, p, ratio):
     )
 
 
+@pytest.mark.parametrize("l2", [0, 1])
+@pytest.mark.parametrize(("n", "p"), [(3000, 400), (200, 1200)])
+def test_rows_below_the_rounding_of_heavy_ones_still_count(rng, n, p, l2):
+    X = scattered(rng, n, p, 8)
+    assert_same_fit(*both(X, target(rng, X), l2=l2, weights=stiff_weights(rng, n, 20, 1e30)), X, 1e-8)
+
+
+def test_light_rows_that_no_method_in_reach_can_see_are_reported(rng):
+    X = scattered(rng, 3000, 30_000, 30)
+    with pytest.warns(fastls.ConvergenceWarning):
+        fastls.solve(X, target(rng, X), weights=stiff_weights(rng, 3000, 20, 1e30))
+
+
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 @pytest.mark.parametrize("design", [SMALL["one-hot"], LARGE["one-hot"], LARGE["wide, time"]])
 def test_extreme_units_only_scale_the_answer(rng, design, unit):

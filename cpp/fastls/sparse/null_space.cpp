@@ -5,6 +5,7 @@
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/factor/pivoted_qr.hpp"
+#include "fastls/sparse/ranges.hpp"
 #include "fastls/sparse/user_units.hpp"
 
 namespace fastls {
@@ -70,6 +71,29 @@ void NullSpace::shorten_ridge(LsmrResult& result) {
   // Once the null vectors are out, they no longer count in the condition.
   const double damped_condition = std::exchange(result.condition, std::min(result.condition, condition_));
   if (!shorten(result, std::move(*nulls))) result.condition = damped_condition;
+}
+
+bool NullSpace::hides_light_rows(Index steps) {
+  // What a probe keeps at this tolerance is too weak for a fit, and no error of its own is near `seen`.
+  constexpr double tolerance = 1e-10, seen = 1e-4;
+  LsmrLimits limits{std::min(steps, limits_.steps), true, tolerance};
+  limits.watch_noise = false;
+  const Matrix weak = random_probes(1);
+  const LsmrResult found = lsmr(design_, design_.times(weak), limits);
+
+  if (!found.all_converged()) return false;
+  add_multiple(weak.data, -1, found.z.data, weak.rows);
+  design_.unscale(weak);
+  const double mean = dot(weak.data, design_.means(), weak.rows);
+  double mean_size = 0;
+  for (const Index j : features_) mean_size += square(design_.means()[j] * design_.columns[j]);
+  const auto sees = [&](Index i) {
+    const SparseColumn row = problem().x.line(i);
+    double size = std::sqrt(mean_size);
+    for (Index k = 0; k < row.count; ++k) size += std::abs(row.values[k]) * design_.columns[row.rows[k]];
+    return std::abs(line_product(row, weak.data, -mean)) > seen * size;
+  };
+  return fold_indices(problem().rows(), 10, false, sees, std::logical_or<>());
 }
 
 /// On the scaled columns, less those that are found to depend on others through rounding alone.

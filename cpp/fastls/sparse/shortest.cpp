@@ -17,6 +17,20 @@ constexpr double even_ratio = 2;
 // A ridge penalty of this share of the squared norms settles the null vectors by itself, to 1e-8.
 constexpr double decisive_penalty = 1e-5;
 
+// Rows this much lighter than others begin to lose digits to them. Least squares, being corrected, only past
+// the second.
+constexpr double lossy_spread = 1e12, lost_spread = 1e18;
+
+/// Whether both some weights and the penalty are less than the heavy rows by this factor.
+bool is_stiffer_than(const WorkingProblem& problem, double spread) {
+  const auto is_faint = [&](Index j) {
+    const Index column = problem.feature_column(j);
+    return problem.penalty.empty() || spread * problem.penalty[column] < square(problem.norm[column]);
+  };
+  return problem.weight_spread > spread &&
+         fold_indices(problem.features(), 1, false, is_faint, std::logical_or<>());
+}
+
 Indices varying_features(const WorkingProblem& problem) {
   return indices_where(problem.features(),
                        [&](Index j) { return problem.norm[problem.feature_column(j)] > 0; });
@@ -46,6 +60,24 @@ class ShortestSearch {
   }
 
   Solution solve() {
+    Solution solution = search();
+    if (solution.status == Status::ok && is_stiffer_than(problem_, lost_spread) &&
+        has_lost_light_rows(solution))
+      solution.statuses.assign(targets_.cols, solution.status = Status::not_converged);
+    return solution;
+  }
+
+ private:
+  bool has_lost_light_rows(const Solution& solution) {
+    const Vector& weights = problem_.weights;
+    const double light = *std::max_element(weights.begin(), weights.end()) / lost_spread;
+    const Index heavy =
+        std::count_if(weights.begin(), weights.end(), [&](double weight) { return weight >= light; });
+    const Index steps = 4 * *std::max_element(solution.n_iter.begin(), solution.n_iter.end()) + 32;
+    return heavy < length(features_) || (!full_rank_ && null_space_.hides_light_rows(steps));
+  }
+
+  Solution search() {
     if (suits_user_units(problem_)) {
       Solution solution = settle([&](View targets) {
         return solve_in_user_units(problem_, features_, whole_.rows, targets, limits_);
@@ -57,12 +89,12 @@ class ShortestSearch {
     });
   }
 
- private:
   /// Least squares that rounding left short of `tol` is corrected by the fit of its own residuals. So is
   /// one with stiff weights, whose light rows count for too little in the test.
   template <class Route>
   Solution settle(const Route& route) {
     LsmrResult result = route(targets_);
+    full_rank_ = result.full_rank;
     Solution solution = finish(result, misfit_of(result));
     const bool stiff = problem_.weight_spread > stiff_weight_spread;
     if ((solution.status == Status::ok && !stiff) || !result.all_converged() || !problem_.penalty.empty())
@@ -141,6 +173,7 @@ class ShortestSearch {
   Matrix centred_;
   View targets_;  // Weighted and centred.
   NullSpace null_space_{whole_, features_, limits_};
+  bool full_rank_ = false;
 };
 
 }  // namespace
@@ -153,6 +186,10 @@ bool has_even_columns(const WorkingProblem& problem) {
     return fold_indices(problem.features(), 1, start, size, merge);
   };
   return extreme(0, larger_of) <= even_ratio * extreme(infinity, smaller_of);
+}
+
+bool may_lose_light_rows(const WorkingProblem& problem) {
+  return is_stiffer_than(problem, problem.penalty.empty() ? lost_spread : lossy_spread);
 }
 
 bool suits_user_units(const WorkingProblem& problem) {

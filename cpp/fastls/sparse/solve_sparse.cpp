@@ -118,7 +118,7 @@ Solution solve_least_squares(const SparseMatrix& x, const WorkingProblem& proble
   const Index likely_steps = least_steps * (suits_user_units(problem) || has_even_columns(problem) ? 1 : 3);
   const auto try_lsmr_before = [&](double cost) -> std::optional<Solution> {
     const Index steps = costs.steps_before(cost);
-    if (steps < likely_steps) return {};
+    if (steps < likely_steps || may_lose_light_rows(problem)) return {};
     Solution solution = solve_by_lsmr(problem, {steps, true}, options.tol);
     if (solution.status != Status::ok || solution.cond > max_lsmr_condition) return {};
     return solution;
