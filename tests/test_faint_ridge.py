@@ -46,6 +46,14 @@ def test_leave_one_out_is_exact_for_an_outlier_beside_seconds_and_milliseconds(r
     assert_allclose(found.mse[0], exact_leave_one_out(X, y, l2=2.0**-10), 1e-7)
 
 
+def test_a_faint_penalty_still_counts_for_close_rows_that_span_too_little(rng):
+    X, y = np.round(1e7 * rng.standard_normal((8, 9))), rng.standard_normal(8)
+    X[:, 7:] = rng.standard_normal((8, 2))
+    X[0] = X[7] + np.eye(9)[1]
+    found = fastls.cv(X, y, folds="loo", l2=[2.0**-10])
+    assert_allclose(found.mse, exact_leave_one_out(X, y, l2=2.0**-10), 1e-6)
+
+
 def test_leave_one_out_is_exact_on_a_square_design_with_two_close_rows(rng):
     X, y = 1e7 * rng.standard_normal((7, 7)), rng.standard_normal(7)
     X[0] = X[3] + np.eye(7)[1]

@@ -140,7 +140,7 @@ void DecomposedKernel::decompose_root() {
   for (Index i = 0; i < rows; ++i) values_[i] = square(factors.values[i]);
   find_rank(square(kernel_noise));
   if (rank_ == 0) return;
-  least_shift_ = kernel_noise * values_[rank_ - 1];
+  least_shift_ = std::min(kernel_noise * values_[rank_ - 1], square(kernel_noise) * values_[0]);
   clean_null_space();
 }
 
