@@ -54,6 +54,12 @@ def test_a_faint_penalty_still_counts_for_close_rows_that_span_too_little(rng):
     assert_allclose(found.mse, exact_leave_one_out(X, y, l2=2.0**-10), 1e-6)
 
 
+def test_rows_that_two_close_ones_make_almost_lone_get_exact_errors(rng):
+    X, y = np.round(1e7 * rng.standard_normal((9, 8))), rng.standard_normal(9)
+    X[0] = X[8] + np.eye(8)[1]
+    assert_allclose(fastls.cv(X, y, folds="loo", l2=[1.0]).mse, exact_leave_one_out(X, y, l2=1.0), 1e-6)
+
+
 def test_leave_one_out_is_exact_on_a_square_design_with_two_close_rows(rng):
     X, y = 1e7 * rng.standard_normal((7, 7)), rng.standard_normal(7)
     X[0] = X[3] + np.eye(7)[1]

@@ -17,8 +17,8 @@ constexpr double faint = 1e-8;
 constexpr double least_difference = 1e-9;
 // A direction in which X seems to have less of the curvature is null: the share is good only to cond * eps.
 constexpr double least_data_share = 1e-2;
-// However much rounding there may be, a row with more slack in least squares is not taken for lone.
-constexpr double max_lone_slack = 1e-12;
+// However much rounding there may be, a row that least squares leaves more is not taken for lone.
+constexpr double max_lone_slack = 1e-12, max_lone_residual = 1e-11;
 // With larger pivots, Cholesky is as good as a QR.
 constexpr double sure_pivot = 1e-2;
 
@@ -62,7 +62,7 @@ LeaveOneOut TallSpectrum::leave_one_out(const Vector& l2, const Array<double*>& 
       for (Index i = 0; i < count; ++i) {
         if (slack(i, points - 1) * ones.data[i] * least < 1) continue;
         if (form_ != Form::exact || rough) return void(needs_exact = true);
-        for (const Index s : add_if_lone(lone, i, slack, turned, ones.data[i], l2))
+        for (const Index s : add_if_lone(lone, i, slack, turned, observed, ones.data[i], l2))
           slack(i, s) = 0, found.doubtful.emplace_back(first + i, s);
       }
       for (Index left = 0; left < columns; left += group) {
@@ -117,8 +117,8 @@ void TallSpectrum::find_slack(View slack, View turned, const double* ones, View 
 
 /// Both are 0 without a penalty, so each is just what the penalty adds, which has no cancellation.
 /// Returns the penalties at which neither way can be trusted.
-Indices TallSpectrum::add_if_lone(Array<LoneRow>& found, Index i, View slack, View turned, double one,
-                                  const Vector& l2) const {
+Indices TallSpectrum::add_if_lone(Array<LoneRow>& found, Index i, View slack, View turned, View observed,
+                                  double one, const Vector& l2) const {
   const Index rank = basis_.cols;
   Vector row(rank), influence(basis_.rows);
   for (Index k = 0; k < rank; ++k) row[k] = turned(i, k);
@@ -139,9 +139,19 @@ Indices TallSpectrum::add_if_lone(Array<LoneRow>& found, Index i, View slack, Vi
       shares[k] = row[k] * factor, largest = std::max(largest, factor);
     }
     const double added = dot(shares.data(), row.data(), rank);
-    const bool is_lone = added > least_difference * largest && left - ratio * added <= noise;
-    if (!is_lone) doubtful.push_back(s);
-    if (!is_lone || left > faint) continue;
+    bool is_lone = added > least_difference * largest && left - ratio * added <= noise;
+    // A slack too small to see leaves a residual of about its root.
+    Vector filtered = row;
+    filter(l2[s], filtered.data());
+    for (Index t = 0; t < observed.cols && is_lone; ++t) {
+      const double* target = targets_.column(t);
+      is_lone = std::abs(observed(i, t) - dot(filtered.data(), target, rank) -
+                         ratio * dot(shares.data(), target, rank)) <= max_lone_residual;
+    }
+    if (!is_lone) {
+      doubtful.push_back(s);
+      continue;
+    }
     multiply(shares.data(), 1 / added, rank);
     found.push_back({i, s, std::move(shares)});
   }

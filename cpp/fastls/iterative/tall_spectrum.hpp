@@ -38,7 +38,7 @@ class TallSpectrum final : public RidgeSpectrum {
 
   void find_slack(View slack, View turned, const double* ones, View shrinkage) const;
   double least_slack(bool by_gram) const;
-  Indices add_if_lone(Array<LoneRow>& found, Index i, View slack, View turned, double one,
+  Indices add_if_lone(Array<LoneRow>& found, Index i, View slack, View turned, View observed, double one,
                       const Vector& l2) const;
 
   const Objective& objective_;
