@@ -36,7 +36,7 @@ struct Costs {
     step = (0.35 * entries + n + 4 * p) * bundles + 500;
     const bool tall = n >= p + data.intercept;
     if ((tall || options.l2 > 0) && p <= max_direct_order) {
-      gram = (p < 500 ? 0.5 : 1.5) * pairs + p * p * (p / 3 / flops_per_nanosecond + 2 + k) + 12 * step;
+      gram = (p < 500 ? 0.4 : 1.5) * pairs + p * p * (p / 3 / flops_per_nanosecond + 4 + k) + 12 * step;
     }
     const double order = std::min(n, p);
     if (tall ? p <= max_direct_order : n * p <= max_wide_entries) {
