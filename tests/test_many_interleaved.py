@@ -36,10 +36,13 @@ def test_options_hold(panel, options, intercept):
     assert_as_alone(*panel, intercept=intercept, **options)
 
 
-def test_weights_far_apart_and_missing_rows(rng, panel):
+@pytest.mark.parametrize("spread", [1e6, 1e18])
+def test_weights_far_apart_and_missing_rows(rng, panel, spread):
     X, y, by = panel
     holes = np.where(rng.random(ROWS) < 0.1, np.nan, y)
-    assert_as_alone(np.asfortranarray(X), holes, by, 1e12 ** rng.random(ROWS), intercept=True, missing="drop")
+    assert_as_alone(
+        np.asfortranarray(X), holes, by, spread ** rng.random(ROWS), intercept=True, missing="drop"
+    )
 
 
 def test_an_ill_conditioned_or_singular_group_keeps_its_digits(panel):

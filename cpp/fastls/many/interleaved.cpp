@@ -12,8 +12,8 @@ namespace {
 constexpr Index max_block_values = 1 << 20;
 // A piece has a cost of its own, which it takes this many rows to hide.
 constexpr Index min_piece_rows = 512, usual_piece_rows = 4096;
-// Nothing refines the answer, which up to this condition has some 12 digits.
-constexpr double max_condition = 300;
+// Nothing refines the answer, which up to this condition and ratio of weights has some 12 digits.
+constexpr double max_condition = 300, max_weight_ratio = 0x1p24;
 
 bool lies_by_rows(const Table& table) {
   return table.columns == nullptr && std::abs(table.column_stride) < std::abs(table.row_stride);
@@ -33,9 +33,11 @@ Index plan_blocks(const Members& members, Rows list, const Options& options) {
     return 0;
   Index listed = 0;
   for (Index i = 0; i < list.count; ++i) listed += members.place(list[i]).rows.count;
-  const Index blocks =
-      std::max(ceil_div(rows * columns, max_block_values), listed / (list.count * usual_piece_rows));
-  return 2 * listed > rows && listed > blocks * list.count * min_piece_rows ? ceil_div(rows, blocks) : 0;
+  // Blocks are what threads share best.
+  const Index mean_rows = listed / list.count,
+              blocks = std::max({ceil_div(rows * columns, max_block_values), mean_rows / usual_piece_rows,
+                                 std::min<Index>(mean_rows / (2 * min_piece_rows), 16)});
+  return 2 * listed > rows && mean_rows > blocks * min_piece_rows ? ceil_div(rows, blocks) : 0;
 }
 
 /// In order, which is several times quicker than the groups' scattered reads would fetch them.
@@ -90,7 +92,10 @@ Pieces pool(Pieces* parts, Index count) {
 }
 
 bool is_well_conditioned(const Pieces& pieces, bool intercept) {
-  return pieces.nobs > 0 && solve_pooled(pieces, intercept, {}).cond <= max_condition;
+  return pieces.nobs > 0 &&
+         pieces.bands.back().coordinates.weight_scale <=
+             max_weight_ratio * pieces.bands[0].coordinates.weight_scale &&
+         solve_pooled(pieces, intercept, {}).cond <= max_condition;
 }
 
 }  // namespace

@@ -20,7 +20,9 @@ FASTLS_INLINE LaneTriangle or_else(const Lanes* entries, const LaneTriangle& oth
 }
 
 /// The rows of a reflection stay in the first-level cache.
-Index reflected_rows(Index columns) { return std::clamp<Index>(512 / columns, 4, max_reflected_rows); }
+Index reflected_rows(Index columns) {
+  return std::clamp<Index>(4096 / (columns * lane_count), 4, max_reflected_rows);
+}
 
 /// Moves the means towards a point of some weight, and gives its differences from them before.
 /// Returns the weight that those have as a row.

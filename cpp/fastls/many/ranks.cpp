@@ -17,8 +17,8 @@ Index bits_in(Word word) { return Index(std::bitset<64>(word).count()); }
 
 /// Marks the keys in a bit for each integer of their range. A key's code is the number of marks before its
 /// own.
-template <class T>
-Array<Word> rank_keys(const char* data, Index stride, Index count, Index* codes) {
+template <class T, class Stride>
+Array<Word> rank_keys(const char* data, Stride stride, Index count, Index* codes) {
   const auto key = [=](Index i) {
     T value;
     std::memcpy(&value, data + i * stride, sizeof(T));
@@ -42,12 +42,16 @@ Array<Word> rank_keys(const char* data, Index stride, Index count, Index* codes)
               shares =
                   std::clamp<Index>(std::min(tasks, count / (8 * step)), 1, std::max(thread_count(), 32));
   Array<Word> marks(shares * step);
-  parallel_for(shares, flops, [&, least, words, key](Index share) {
+  parallel_for(shares, flops, [&, least, words, key, count](Index share) {
     Word* const own = &marks[share * step];
-    for (Index i = count * share / shares, end = count * (share + 1) / shares; i < end; ++i) {
-      const Word place = Word(key(i)) - least, bit = Word(1) << place % 64;
-      // Stores to a few words would wait for each other.
-      if (words > 4 || (own[place / 64] & bit) == 0) own[place / 64] |= bit;
+    const Index first = count * share / shares, end = count * (share + 1) / shares;
+    // Stores to one word would wait for each other.
+    Word only = 0;
+    for (Index i = first; i < end && words == 1; ++i) only |= Word(1) << (Word(key(i)) - least);
+    own[0] = only;
+    for (Index i = first; i < end && words > 1; ++i) {
+      const Word place = Word(key(i)) - least;
+      own[place / 64] |= Word(1) << place % 64;
     }
   });
   const auto for_each_word = [&](const auto& body) {
@@ -145,7 +149,11 @@ Indices rank_texts(const Array<Bytes>& texts, bool wide, Index* codes) {
 Array<Word> rank_integers(const Column& keys, Index count, Index* codes) {
   return visit(keys.dtype, [&](auto zero) -> Array<Word> {
     if constexpr (std::is_integral_v<decltype(zero)>) {
-      if (count > 0) return rank_keys<decltype(zero)>(keys.data, keys.stride, count, codes);
+      using T = decltype(zero);
+      // A stride that the compiler knows lets it use vectors.
+      if (count > 0 && keys.stride == sizeof(T))
+        return rank_keys<T>(keys.data, std::integral_constant<Index, sizeof(T)>{}, count, codes);
+      if (count > 0) return rank_keys<T>(keys.data, keys.stride, count, codes);
     }
     return {};
   });
