@@ -158,6 +158,7 @@ class GramSubproblem final : public Subproblem {
     face_.retain(wanted, penalties.data());
     for (const Index i : face_.members()) wanted[i] = false;
     Indices newcomers;
+    newcomers.reserve(size());
     for (Index i = 0; i < size(); ++i) {
       if (wanted[i]) newcomers.push_back(i);
     }
@@ -171,6 +172,7 @@ class GramSubproblem final : public Subproblem {
     const Array<char> is_member = membership();
     const double least_gain = std::max(goal / 4, noise());
     Array<std::pair<double, Index>> violators;
+    violators.reserve(size());
     bool has_ridge = false;
     for (Index i = 0; i < size(); ++i) {
       if (is_member[i] || !(gain(i) > least_gain)) continue;

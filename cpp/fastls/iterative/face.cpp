@@ -72,6 +72,7 @@ void Face::add(const Indices& newcomers, View gram, const Penalty* penalties, bo
   if (dependent == count && insist) corner(0, 0) = std::sqrt(std::max(first_pivot, least_pivot));
 
   Indices taken;
+  taken.reserve(count), members_.reserve(storage_.cols), ridges_.reserve(storage_.cols);
   for (Index i = 0; i < count; ++i) {
     if (corner(i, i) == 0) continue;
     taken.push_back(i), members_.push_back(newcomers[i]), ridges_.push_back(penalties[newcomers[i]].ridge);

@@ -24,6 +24,8 @@ constexpr Index trial_steps = 8, usual_steps = 25;
 
 // A support past the rows takes Newton steps on the dual, whose passes add up to this many steps.
 constexpr double dual_steps = 100;
+// On less data, those end at rounding in about the same time.
+constexpr double min_entries = 5e4;
 
 /// How many steps take as long as the Gram and the factor of a support.
 double steps_per_gram(const Design& design, Index support) {
@@ -138,14 +140,18 @@ class ProximalSteps {
 
 }  // namespace
 
-bool passes_pay(const Design& design, Index support, Index bound, bool strong_ridge) {
+bool passes_pay(const Design& design, Index support, Index bound, Ridge ridge) {
+  const bool strong_ridge = ridge != Ridge::weak;
   const Index largest = strong_ridge ? bound : std::min(bound, design.rows);
   if (design.entries >
       std::max(max_copied_entries, entries_per_square * square(std::min(bound, design.rows))))
     return false;
   // The nearer a support comes to the rows, the worse it is conditioned.
   const double steps = usual_steps * (strong_ridge ? 1 : 1 + 2 * double(largest) / double(design.rows));
-  return steps + fixed_steps < steps_per_gram(design, largest) - steps_per_gram(design, support);
+  const double dual = ridge == Ridge::dominant && 2 * bound > 3 * design.rows && design.entries > min_entries
+                          ? dual_steps
+                          : 0;
+  return steps + fixed_steps < steps_per_gram(design, largest) - steps_per_gram(design, support) + dual;
 }
 
 bool descend_by_passes(const Objective& objective, Objective::Level level, bool exact, Sparse& u,

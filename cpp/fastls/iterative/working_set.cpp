@@ -106,11 +106,10 @@ class PathFollower {
       set_.spread(point.u), problem().refresh();
       const Vector u = problem().u, products = problem().products;
       solve_on_set(point);
-      // A strong ridge keeps most of the columns that violate at the start, so no pass need confirm them.
-      if (std::exchange(first, false) && may_pass && has_strong_ridge(point) && suits_passes(point)) {
+      drift += problem().size() == length(u) ? problem().distance_from(u, products) : infinity;
+      if (std::exchange(first, false) && may_pass && is_plainly_dense(point, drift) && suits_passes(point)) {
         point.u = latest_;
       } else {
-        drift += problem().size() == length(u) ? problem().distance_from(u, products) : infinity;
         if (!update_near(point, drift, checked)) checked = objective_.evaluate({&point.u}), drift = 0;
         if (check(point, checked.products.data, checked.squares[0])) return;
         if (!may_pass || drift > 0 || !suits_passes(point)) continue;
@@ -146,6 +145,13 @@ class PathFollower {
     return set_.has_ridges(subset_of(point.u.support), point.level, strong_ridge);
   }
 
+  /// Most of the columns that violated at the start still do, with no pass to confirm it, under a strong
+  /// ridge
+  /// or if the first set has hardly moved the residual.
+  bool is_plainly_dense(const Pending& point, double drift) const {
+    return has_strong_ridge(point) || (4 * point.outsiders > 3 * design_.features && square(drift) < 0.5);
+  }
+
   bool suits_passes(const Pending& point) const {
     // Passes take many more iterations than active sets, so a low limit leaves no room for them.
     constexpr Index min_iterations = 300;
@@ -157,8 +163,11 @@ class PathFollower {
     if (!set_.is_crowded(support.count) || point.tally.limit - point.tally.count < min_iterations)
       return false;
     if (point.level.root_ridge > 0 && !set_.has_ridges(support, point.level, faint_ridge)) return false;
-    return passes_pay(design_, support.count, support.count + point.outsiders, has_strong_ridge(point)) &&
-           problem().coherence() < max_coherence;
+    const Index bound = support.count + point.outsiders;
+    // Past the rows, passes are quick while the ridge is near the eigenvalues of the support's Gram.
+    const bool matched = set_.has_ridges(support, point.level, double(bound) / double(6 * design_.rows));
+    const Ridge ridge = !has_strong_ridge(point) ? Ridge::weak : matched ? Ridge::dominant : Ridge::strong;
+    return passes_pay(design_, support.count, bound, ridge) && problem().coherence() < max_coherence;
   }
 
   void run_in_windows() {
