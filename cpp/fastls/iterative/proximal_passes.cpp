@@ -125,7 +125,9 @@ class ProximalSteps {
     if (double(count) < std::max<double>(trial_steps, (2 * support_ > design.rows ? budget / 3 : 0)))
       return false;
     const double rate = std::log(records_[count - 1 - span] / records_.back()) / double(span);
-    return !(std::log(records_.back() / goal) < rate * (budget + trial_steps));
+    // The rate falls as steps go on, the more so the more they have needed.
+    return !(std::log(records_.back() / goal) <
+             rate * (budget - std::min(double(count), budget / 2) + trial_steps));
   }
 
   const Objective& objective_;
