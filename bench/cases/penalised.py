@@ -36,13 +36,14 @@ def lasso(
     nonzero: float,
     share: float = 0,
     l1_ratio: float = 1,
+    noise: float = 1 / 3,
 ) -> Problem:
     """At `share` of the largest useful penalty, or else along the default grid."""
     X = designs.correlated(rng, n, p, rho)
     X -= X.mean(axis=0)
     X /= X.std(axis=0)
     used = rng.permutation(p)[: int(min(nonzero, p))]
-    y = designs.noisy(rng, X[:, used] @ rng.standard_normal(len(used)), 1 / 3)
+    y = designs.noisy(rng, X[:, used] @ rng.standard_normal(len(used)), noise)
     y -= y.mean()
     shares = np.array([share]) if share else np.geomspace(1, 1e-2 if n < p else 1e-3, POINTS)
     l1 = 2 * np.abs(y @ X).max() * shares
@@ -178,6 +179,7 @@ CASES = [
     Case("lasso-tall", TALL, partial(tall, share=0.01), solve, BY_GRAM, {BEST: 2}),
     Case("lasso-tall-strong", TALL, partial(tall, rho=0, share=0.1), solve, BY_SWEEPS, {BEST: 2}),
     Case("lasso-tall-dense", (10_000, 2_000), partial(full, share=0.01), solve, BY_SWEEPS, {BEST: 2}),
+    Case("lasso-no-noise", (9_600, 377), partial(tall, share=1e-5, noise=0), solve, BY_GRAM, {BEST: 2}),
     Case("lasso-squarish", (1_000, 800), partial(full, rho=0.6, share=0.01), solve, LASSO, {BEST: 2}),
     Case("lasso-sparse", BROAD, partial(broad, share=0.1), solve, LASSO, {BEST: 2}),
     Case("lasso-dense", BROAD, partial(broad, share=0.01), solve, BY_WORKING_SET, {BEST: 2}),

@@ -39,12 +39,15 @@ Index rank_columns(const Dataset& sample, const Census& whole, Options options, 
 
   Vector gains(checked.products.data, checked.products.data + design->features);
   for (Index i = 0; i < length(u.support); ++i) gains[u.support[i]] += u.values[i];
+  // What a nearly exact fit leaves is the rough tolerance's, and no noise for other columns to follow.
+  const bool exact = checked.squares[0] < square(10 * rough_tol);
   Index sure = 0, possible = 0;
   for (const Index j : columns) {
     const Penalty penalty = objective.penalty(j, objective.level(strength));
     gains[j] = penalty.gain(0, gains[j]);
     if (std::isnan(gains[j])) return length(columns);
-    sure += gains[j] > seldom * noise || penalty.threshold < often * noise * std::sqrt(share);
+    sure += exact ? gains[j] > rough_tol
+                  : gains[j] > seldom * noise || penalty.threshold < often * noise * std::sqrt(share);
     possible += gains[j] > -often * noise;
   }
   std::stable_sort(columns.begin(), columns.end(), [&](Index a, Index b) { return gains[a] > gains[b]; });
