@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import designs
 import fastls
-from oracles import exact_fit, relative_error
+from oracles import exact_fit, fit_backward_error, relative_error
 
 N, P = 301, 35
 
@@ -119,3 +119,21 @@ def test_units_alone_may_put_values_under_the_cutoff(rng, wide):
         found, expected = fastls.lstsq(X, y), np.linalg.lstsq(X, y)
         assert found[2] == expected[2] == P - 4
         assert_allclose(found[0], expected[0], 0, 1e-13)
+
+
+def test_a_row_whose_squares_underflow_leaves_the_singular_values_alone(rng):
+    for size in np.geomspace(1e-163, 1e-155, 33):
+        X = coarse(rng).T
+        X[7] *= size
+        X[20] = X[21] + X[20] / 100
+        values = np.linalg.svd(X, compute_uv=False)
+        assert_allclose(fastls.lstsq(X, np.ones(P))[3], values, 0, 1e-14 * values[0])
+
+
+def test_relations_among_nearly_parallel_columns_keep_the_fit_backward_stable(rng):
+    for _ in range(40):
+        X = coarse(rng)
+        X[:, :7] = (rng.integers(1, 17, (N, 1)) / 16) ** np.arange(7)
+        X[:, -5:] = X[:, rng.integers(7, size=5)] - X[:, rng.integers(7, size=5)]
+        y = X @ rng.standard_normal(P)
+        assert fit_backward_error(fastls.solve(X, y), X, y) < 30 * 2.0**-53

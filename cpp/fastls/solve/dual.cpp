@@ -96,7 +96,6 @@ class DualSolver {
     std::iota(columns.begin(), columns.end(), n_);
     const Residuals sums = exact ? exact_residuals(tiles, step, columns.data(), bounds.data(), nullptr,
                                                    solution_.coef, problem_.y)
-
                                  : plain_residuals(tiles, step, solution_.coef);
     Matrix residuals = exact ? Matrix::zeros(n_, step.cols) : Matrix::copy_of(problem_.y);
     solution_.residual_norm.resize(step.cols);

@@ -68,9 +68,12 @@ void drop_rounding(View relations, View lower, const ColumnSizes& independent, V
     for (Index d = 0; d < size; ++d) {
       double squares = 0;
       for (Index j = 0; j < rank; ++j) squares += square(effect(d, j));
-      const bool together = squares <= square(2 * noise[first + d]) ||
+      // Even an effect within the noise would show in the residuals, so it is moved where it can be.
+      const double harmless = noise[first + d] / 64;
+      const bool together = squares <= square(harmless) ||
                             refit_sure_entries(part.row_range(d, 1), doubtful.row_range(d, 1),
-                                               effect.row_range(d, 1), lower, noise[first + d] / 64);
+                                               effect.row_range(d, 1), lower, harmless) ||
+                            squares <= square(2 * noise[first + d]);
       for (Index j = 0; j < rank; ++j) {
         if (together || std::abs(part(d, j)) * independent[j].centred <= noise[first + d])
           part(d, j) -= doubtful(d, j);

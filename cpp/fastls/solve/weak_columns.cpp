@@ -20,6 +20,9 @@ constexpr double negligible = factorisation_noise / 8;
 // A Gram's pivots are in doubt by this share of its diagonal.
 constexpr double pivot_rounding = 64 * epsilon;
 
+// Below this on the diagonal, the squares of what is left of a column may underflow.
+constexpr double min_squares = 1e-200;
+
 /// The sizes by which a factored Gram's rows are measured, in pivot order.
 Vector in_order(const Vector& sizes, const Pivots& pivots) {
   Vector ordered(sizes.size());
@@ -79,6 +82,7 @@ std::optional<CompletedGram> complete_gram(const Packer& packer, SpareGram spare
                                : infinity;
   Vector norms(predictors), floors(predictors);
   for (Index j = 0; j < predictors; ++j) {
+    if (gram(j, j) > 0 && gram(j, j) < min_squares) return {};
     norms[j] = std::sqrt(gram(j, j));
     floors[j] = square(hidden_condition / max_condition * norms[j]);
   }
@@ -131,7 +135,7 @@ std::optional<CompletedGram> complete_gram(const Packer& packer, SpareGram spare
   }
   const double condition =
       slack * estimate_extremes(second.column_range(0, later.count), lengths.data()).condition();
-  if (!(condition <= max_condition && condition * widest <= max_error)) return {};
+  if (!(condition <= max_condition && condition * widest < max_error)) return {};
 
   Basis basis{pivots.order, Matrix(gram.rows, strong + later.count), Vector(rest - weak), {}};
   basis.lower.block(0, 0, strong, strong).assign(triangle);
