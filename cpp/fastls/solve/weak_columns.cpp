@@ -56,6 +56,17 @@ bool has_gap(View factored, Index pivots, const Vector& norms) {
   return true;
 }
 
+/// Whether the next pivots fall steadily into the Gram's rounding, with so many to come that they would pass
+/// the second Gram's too.
+bool falls_too_far(View factored, Index pivots, const Vector& norms) {
+  const Index weak = factored.cols - pivots;
+  Vector floors(weak);
+  for (Index j = 0; j < weak; ++j) floors[j] = 8 * pivot_rounding * square(norms[pivots + j]);
+  const Index seen =
+      pivoted_cholesky(Matrix::copy_of(factored.block(pivots, pivots, weak, weak)), 0, floors).count;
+  return seen >= 3 && 2 * (weak - seen) > 3 * seen;
+}
+
 }  // namespace
 
 Triangle CompletedGram::triangle() const {
@@ -95,6 +106,7 @@ std::optional<CompletedGram> complete_gram(const Packer& packer, SpareGram spare
   if (strong == 0 ||
       !(strong >= needed_share * predictors || (strong == pivots.count && has_gap(gram, strong, norms))))
     return {};
+  if (falls_too_far(gram, pivots.count, norms)) return {};
   const View triangle = gram.block(0, 0, strong, strong), below = gram.block(strong, 0, rest, strong);
 
   const Matrix relations = Matrix::copy_of(below);
