@@ -3,7 +3,7 @@ import datetime
 import numpy as np
 import pytest
 
-from fastls import solve
+from fastls import _core, solve
 from fastls._labels import as_groups, as_labels, places_among
 
 WORDS = ["pear", "fig", "pear", "apple", "fig", "a much longer label", "pear"]
@@ -217,3 +217,12 @@ def test_many_texts_are_told_apart_and_sorted_as_numpy_does(rng, dtype, letters)
     fit = solve(np.ones(len(codes)), codes, by=labels)
     assert fit.groups.tolist() == values.tolist()
     np.testing.assert_allclose(fit.coef[:, 0], np.arange(len(values)), atol=1e-9)
+
+
+def test_texts_that_python_stores_as_the_same_bytes_differ():
+    words = ["\x01\x01\x01\x00", "\u0101\x01", "\U00010101", "São Paulo", "公司"]
+    labels = np.array([(2 * word)[: len(word)] for word in words * 8000], object)
+    assert len(_core.encode_strings(labels)[1]) == len(words)
+    values, codes = as_labels("by", labels, len(labels))
+    assert values.tolist() == sorted(words)
+    assert values[codes].tolist() == labels.tolist()

@@ -23,16 +23,14 @@ PyObject* object_at(const char* address) {
   return object;
 }
 
-/// The characters of a str in ASCII, and otherwise the object's address. It only reads, so any thread may
-/// call it while this one holds the GIL.
+/// The characters of a str, and otherwise the object's address. It only reads, so any thread may call it
+/// while this one holds the GIL.
 Bytes text_or_address(const char* address) {
-  constexpr Index address_size = sizeof(PyObject*);
   PyObject* const object = object_at(address);
-  if (object == nullptr || !PyUnicode_CheckExact(object) || !PyUnicode_IS_COMPACT_ASCII(object))
-    return {address, address_size};
-  // Longer text counts its final 0, so that none has the size of an address.
-  const Index size = PyUnicode_GET_LENGTH(object);
-  return {static_cast<const char*>(PyUnicode_DATA(object)), size + (size >= address_size)};
+  if (object == nullptr || !PyUnicode_CheckExact(object) || !PyUnicode_IS_COMPACT(object))
+    return {address, sizeof(object)};
+  const Index width = PyUnicode_KIND(object);
+  return {static_cast<const char*>(PyUnicode_DATA(object)), width * PyUnicode_GET_LENGTH(object), width};
 }
 
 py::tuple encode_bytes(const LabelBytes& keys) {

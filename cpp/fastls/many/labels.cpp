@@ -44,7 +44,7 @@ struct Key : Bytes {
   }
   /// A call to memcmp would take longer.
   FASTLS_INLINE bool operator==(const Key& other) const {
-    if (size != other.size) return false;
+    if (size != other.size || kind != other.kind) return false;
     if (size <= 8) return word() == other.word();
     Word differences = word_at<Word>(data + size - 8) ^ word_at<Word>(other.data + size - 8);
     for (Index i = 0; i + 8 < size; i += 8)

@@ -8,6 +8,7 @@ namespace fastls {
 struct Bytes {
   const char* data;
   Index size;
+  Index kind = 0;  // The same bytes of another kind are another label.
 };
 
 /// Labels that are compared as bytes: `size` each; or from one of the `offsets` to the next; or those that
