@@ -192,11 +192,10 @@ def _as_one_array(frame: Any, rows: int, columns: int) -> Numbers | None:
     if not all(map(is_plain, dtypes)):
         return None
     if rows > _MAX_COPIED_ROWS or rows * columns > _MAX_COPIED:
+        if len(dtypes) > 1:
+            return None
         # Taking a row of many separate columns is slow, and the first two mostly tell.
-        if (
-            len(dtypes) > 1
-            or len({id(column.values.base) for _, column in list(islice(frame.items(), 2))}) > 1
-        ):
+        if columns > 32 and len({id(column.values.base) for _, column in list(islice(frame.items(), 2))}) > 1:
             return None
         head = frame.iloc[:1]
         return frame.to_numpy() if np.may_share_memory(head.to_numpy(), head.to_numpy()) else None
