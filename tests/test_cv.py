@@ -72,6 +72,25 @@ def test_folds_may_be_labels_splitters_or_pairs(rng, shape, kind):
     assert_allclose(found.mse, by_refitting(X, y, found.path, splits, intercept=True).mean(axis=1), rtol=1e-8)
 
 
+@pytest.mark.parametrize("gaps", [None, "weights", "missing"])
+def test_k_fold_shares_out_all_rows_whichever_are_in_use(rng, gaps):
+    folds = pytest.importorskip("sklearn.model_selection").KFold(3)
+    X, y = sparse_problem(rng, 40, 4)
+    used = np.arange(40) > 8
+    options = {"weights": {"weights": used}, "missing": {"missing": "drop"}}.get(gaps, {})
+    y = np.where(used | (gaps != "missing"), y, np.nan)
+    found, listed = (fastls.cv(X, y, folds=each, l1=[9, 1], **options) for each in (folds, folds.split(X)))
+    assert_allclose(found.mse, listed.mse, rtol=1e-12)
+
+
+def test_long_test_sets_keep_the_digits_of_a_close_fit(rng):
+    X = rng.standard_normal((900, 2))
+    y = X @ [1, 2] + 1e-7 * rng.standard_normal(900)
+    splits = [(np.arange(start), np.arange(start, start + 300)) for start in (300, 600)]
+    found = fastls.cv(X, y, folds=splits, l2=[1, 1e-9], intercept=True)
+    assert_allclose(found.mse, by_refitting(X, y, found.path, splits, intercept=True).mean(axis=1), rtol=1e-6)
+
+
 def test_the_choice_is_that_of_lasso_cv(rng):
     linear_model = pytest.importorskip("sklearn.linear_model")
     X, y = sparse_problem(rng, 103, 20, raw=False)

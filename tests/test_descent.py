@@ -189,3 +189,11 @@ def test_a_start_whose_loss_overflows_is_named(rng):
 def test_momentum_does_not_let_the_step_of_mini_batches_die_out(rng, seed):
     X, y = sparse_problem(rng, 30, 3)
     assert fastls.solve(X, y, intercept=True, method=GD(batch_size=7, momentum=0.9, seed=seed)).converged
+
+
+@pytest.mark.parametrize("momentum", [0.95, 0.999])
+@pytest.mark.parametrize("batch_size", [8, 100])
+def test_high_momentum_does_not_throw_mini_batches_far_past_the_optimum(rng, momentum, batch_size):
+    X, y = sparse_problem(rng, 1000, 5, raw=False)
+    fit = fastls.solve(X, y, intercept=True, method=GD(batch_size=batch_size, momentum=momentum))
+    assert fit.converged and fit.history.max() < 2 * fit.history[0]

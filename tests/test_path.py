@@ -98,6 +98,17 @@ def test_ridge_grid_spans_the_squared_singular_values(rng, shape):
     assert not fits.l1.any()
 
 
+@pytest.mark.parametrize("features", [50, 300])
+@pytest.mark.parametrize("unit", [500, 1e9])
+def test_large_columns_do_not_shift_the_grid_of_wide_ridge(rng, features, unit):
+    X, y = sparse_problem(rng, 30, features, raw=False)
+    X[:, :3] *= unit
+    used = np.arange(30) % 5 > 0
+    values = np.linalg.svd(X[used], compute_uv=False) ** 2
+    fits = fastls.path(X, y, l1_ratio=0, count=2, weights=used)
+    assert_allclose(fits.l2, [100 * values[0], values[-1] / 100], rtol=1e-3)
+
+
 @pytest.mark.parametrize("kind", ["timestamps", "dummies", "powers", "wide"])
 def test_ridge_path_is_accurate_in_any_units(rng, kind):
     X = rng.standard_normal((12, 30) if kind == "wide" else (40, 4))

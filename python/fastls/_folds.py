@@ -1,5 +1,6 @@
 """Turns the ways of giving folds into the part of a native request that describes them."""
 
+import sys
 from collections.abc import Iterable
 from numbers import Number
 from typing import Any, Protocol, TypeAlias
@@ -24,7 +25,16 @@ Folds: TypeAlias = int | str | ArrayLike | Splitter | Iterable[tuple[ArrayLike, 
 _CHOICES = 'a count, one label per row, a scikit-learn splitter, (train, test) pairs or "loo"'
 
 
+def simplified(folds: Any, rows: int) -> Any:
+    """Return the count for a KFold that does not shuffle, whose rows take longer to list than to fit."""
+    is_k_fold = type(folds) is getattr(sys.modules.get("sklearn.model_selection"), "KFold", None)
+    return int(folds.n_splits) if is_k_fold and not folds.shuffle and folds.n_splits <= rows else folds
+
+
 def as_plan(folds: Any, source: Source, X: object, y: object) -> dict[str, Any]:
+    # A count shares out only the rows in use, and KFold shares out all.
+    if source.problem and source.problem.weights is None and not source.drops_missing:
+        folds = simplified(folds, source.rows)
     weights = source.problem.weights if source.problem and source.sparse else None
     # A sparse design has only the rows that have weight.
     present = {} if weights is None else {"present": np.flatnonzero(weights)}

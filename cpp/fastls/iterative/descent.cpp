@@ -57,7 +57,8 @@ class Descent {
         throw std::invalid_argument("init is so large that its loss overflows. Leave it out.");
     }
     const Vector first_losses = losses_;
-    Vector earlier_losses = losses_;
+    Vector earlier_losses = losses_, longest_steps = steps_;
+    std::optional<double> step_to_spend;
     const Index check_every = landscape_.size() * targets_ < 256 ? 256 : 1;
     for (Index iteration = 1; iteration <= options_.max_iter && note_progress(); ++iteration) {
       if ((iteration & (check_every - 1)) == 0) check_interrupt();
@@ -69,9 +70,12 @@ class Descent {
         if (settings_.step) continue;
         if (epochs_ && is_conjugate()) {
           steps_[t] *= double(iteration) / double(iteration + 1);
-        } else if (epochs_) {
-          steps_[t] =
-              std::min(steps_[t] * (losses_[t] < earlier_losses[t] ? step_recovery : step_decay), first_step);
+        } else if (epochs_ && losses_[t] < earlier_losses[t]) {
+          steps_[t] = std::min(steps_[t] * step_recovery, longest_steps[t]);
+        } else if (epochs_ && steps_[t] > 0) {
+          if (!step_to_spend) step_to_spend = std::min(first_step, epochs_->longest_step_to_spend());
+          epochs_->stop_carrying_momentum(t), longest_steps[t] = *step_to_spend;
+          steps_[t] = std::min(steps_[t], longest_steps[t]) * step_decay;
         }
         // Only a step that the estimate made too long can undo all progress.
         if (!epochs_ && losses_[t] > 2 * first_losses[t] + 1e-9 && losses_[t] > earlier_losses[t])

@@ -191,6 +191,21 @@ void Epochs::step_by_products(const Tile& tile, bool is_last, const double* step
   }
 }
 
+void Epochs::stop_carrying_momentum(Index target) {
+  velocity_.column_range(target, 1).fill(0);
+  if (std::count(spending_.begin(), spending_.end(), target) == 0) spending_.push_back(target);
+}
+
+/// After k steps s along a curvature c, the speed is at most min(k s c, sqrt(s c)) times the distance from
+/// the optimum, less what friction has taken.
+double Epochs::longest_step_to_spend() const {
+  constexpr double max_overshoot = 2.5;
+  const double steps = double(batches()), friction = 1 - *options_.momentum,
+               speed = max_overshoot * friction * std::exp(steps * friction / 2) / *options_.momentum,
+               reach = std::max(speed / steps, square(speed));
+  return reach < friction ? reach / landscape_.steepest_curvature() : infinity;
+}
+
 Matrix Epochs::run(View position, const double* steps, View downhill) {
   const Index tiles = ceil_div(rows_, tile_rows_);
   // std::shuffle differs between standard libraries.
@@ -216,12 +231,9 @@ Matrix Epochs::run(View position, const double* steps, View downhill) {
       }
     });
   }
-  // Momentum left for the next epoch would be noise that no smaller step cures, so an automatic step spends
-  // it.
-  if (const double momentum = options_.momentum.value_or(0); !options_.step && momentum > 0) {
-    for (Index t = 0; t < position.cols; ++t)
-      add_multiple(moves_.column(t), momentum / (1 - momentum), velocity_.column(t), size_);
-    velocity_.fill(0);
+  for (const Index t : spending_) {
+    add_multiple(moves_.column(t), *options_.momentum / (1 - *options_.momentum), velocity_.column(t), size_);
+    velocity_.column_range(t, 1).fill(0);
   }
   for (Index t = 0; t < position.cols; ++t) landscape_.half_precondition_transposed(moves_.column(t));
   return std::move(moves_);

@@ -24,6 +24,11 @@ class Epochs {
   /// If the full `downhill` slopes at `position` are given, a batch tells only how the slopes have changed
   /// since. Its noise then vanishes with the distance to the optimum (Johnson and Zhang's SVRG).
   Matrix run(View position, const double* steps, View downhill = {});
+  /// Drops the target's momentum. From now on, what is left of it at the end of an epoch is spent at once:
+  /// in the next epoch it would be noise that no smaller step cures.
+  void stop_carrying_momentum(Index target);
+  /// The longest step at which spending the momentum does not overshoot by much.
+  double longest_step_to_spend() const;
 
  private:
   /// Some rows, as columns, and what their fits exceeded the targets by where the epoch started.
@@ -58,6 +63,7 @@ class Epochs {
   Matrix moves_, velocity_, slopes_;
   Matrix pulls_;  // The part of the slopes that is the same for every batch.
   Index in_batch_ = 0;
+  Indices spending_;  // The targets that carry no momentum from epoch to epoch.
 };
 
 }  // namespace fastls

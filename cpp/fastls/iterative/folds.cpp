@@ -137,7 +137,9 @@ class DenseFolds final : public Folds {
 
   std::shared_ptr<const Design> test(Index fold) const override {
     const Rows rows = rows_->test(fold);
-    if (tree_.empty() || runs_ < count()) return design_of(listed(rows), false);
+    // A narrow Gram takes less time than the residuals of a path.
+    const bool by_gram = reading_.by_gram && data_.x.cols <= 64 && rows.count > 64 * data_.x.cols;
+    if (tree_.empty() || runs_ < count()) return design_of(listed(rows), by_gram);
     return summary_of(tree_[runs_ + fold], [this, rows] { return restricted(data_, rows); });
   }
 

@@ -56,7 +56,9 @@ Span tall_span(const Objective& objective) {
   if (count == 0) return {};
   Matrix lower = Matrix::zeros(count, count);
   objective.design.products(subset_of(penalised), 0, lower);
-  const Index rank = count - cholesky(lower, Vector(count, gram_pivot_noise).data(), count);
+  // Where there are few rows, rounding can pass for a pivot beyond their number.
+  const Index rank = std::min(count - cholesky(lower, Vector(count, gram_pivot_noise).data(), count),
+                              std::max<Index>(objective.design.nobs - objective.design.intercept, 1));
   const double least_root = objective.root_ridge(penalised[0]);
   double least_pivot = infinity;
   for (Index i = 0; i < count; ++i) {

@@ -48,8 +48,12 @@ bool is_even_ridge(const PathRequest& request) {
 std::optional<RowSpace> RowSpace::of(const Dataset& data, const PathRequest& request) {
   const Index rows = data.x.rows, features = data.x.cols;
   // L takes some 3 n^3 flops of its own, and saves 300 flops' time on each entry of X, or more with folds.
-  const bool pays =
-      rows > 2 && features >= 3 * rows + 64 && (100 * features >= rows * rows || request.plan.partition);
+  // A few fits on all rows save less.
+  const bool few_fits = request.plan.contiguous == 0 && request.plan.splits.empty() &&
+                        !request.strengths.empty() &&
+                        (length(request.strengths) < 8 || request.fit_best_only);
+  const bool pays = rows > 2 && features >= (few_fits ? 12 : 3) * rows + 64 &&
+                    (100 * features >= rows * rows || request.plan.partition);
   if (!pays || data.x.columns != nullptr || data.drop_missing || !is_even_ridge(request)) return {};
   double least_l2 = request.strengths.empty() ? 0 : infinity;
   for (const Strength strength : request.strengths) least_l2 = std::min(least_l2, strength.l2);
@@ -94,25 +98,36 @@ bool RowSpace::looks_singular() const {
   return std::adjacent_find(marks.begin(), marks.end()) != marks.end();
 }
 
-bool RowSpace::factor(double least_l2) {
-  const Index order = turned_.x.cols;
-  require_squares(order, 3);
-  const Census census(turned_);
-  Packer packer(turned_, census);
+Matrix RowSpace::factor_of_first(Index order, double least_l2) const {
+  Dataset turned = turned_;
+  turned.x = turned.x.column_range(0, order);
+  const Census census(turned);
+  Packer packer(turned, census);
   if (data_.intercept) packer.row_shift = first_row_.data;
-  const Matrix lower = gram_of(packer, 0).lower;
+  Matrix lower = gram_of(packer, 0).lower;
   Vector floors;
   double trace = 0, largest = 0;
   for (Index i = 0; i < order; ++i) {
-    if (!(lower(i, i) > 1 / square(safe_size) && lower(i, i) < square(safe_size))) return false;
+    if (!(lower(i, i) > 1 / square(safe_size) && lower(i, i) < square(safe_size))) return {};
     floors.push_back(least_pivot * lower(i, i)), trace += lower(i, i),
         largest = std::max(largest, lower(i, i));
   }
-  if (cholesky(lower, floors.data()) > 0) return false;
+  if (cholesky(lower, floors.data()) > 0) return {};
   if (trace > max_condition * least_l2 &&
       !(square(estimate_extremes(lower, Vector(order, std::sqrt(largest)).data()).condition()) <
         max_condition))
-    return false;
+    return {};
+  return lower;
+}
+
+bool RowSpace::factor(double least_l2) {
+  constexpr Index trial_rows = 24;
+  const Index order = turned_.x.cols;
+  require_squares(order, 3);
+  // All rows are no better conditioned than a few, which show at little cost if X is nearly of low rank.
+  if (order > 6 * trial_rows && factor_of_first(trial_rows, least_l2).data == nullptr) return false;
+  const Matrix lower = factor_of_first(order, least_l2);
+  if (lower.data == nullptr) return false;
   root_ = Matrix(data_.x.rows, data_.x.rows + 1);
   for_each_column(root_, [&](Index j) {
     std::fill_n(root_.column(j), root_.rows, 0.0);

@@ -20,6 +20,8 @@ class RowSpace {
  private:
   explicit RowSpace(const Dataset& data);
   bool looks_singular() const;
+  /// Empty if it would lose too many digits.
+  Matrix factor_of_first(Index order, double least_l2) const;
   bool factor(double least_l2);
   View triangle() const { return root_.block(data_.intercept, 0, turned_.x.cols, turned_.x.cols); }
 

@@ -1,6 +1,7 @@
 #include "fastls/iterative/wide_kernel.hpp"
 
 #include <atomic>
+#include <numeric>
 
 #include "fastls/core/interrupt.hpp"
 #include "fastls/core/products.hpp"
@@ -164,14 +165,41 @@ void DecomposedKernel::clean_null_space() const {
 }
 
 Span wide_span(const Objective& objective) {
-  Kernel kernel(objective);
-  mirror(kernel.matrix);
-  const Vector values = eigenvalues(std::move(kernel.matrix));
+  // Below this share of the largest, a value has under five digits.
+  constexpr double least_clear_value = 1e-11;
+  const Design& design = objective.design;
+  const Kernel kernel(objective);
+  Indices heavy;
+  Vector weights;
+  double largest_weight = 1;
+  for (Index h = 0; h < length(kernel.heavy); ++h) {
+    if (!(1 / kernel.heavy_ridges[h] < infinity)) continue;
+    heavy.push_back(kernel.heavy[h]), weights.push_back(1 / kernel.heavy_ridges[h]);
+    largest_weight = std::max(largest_weight, weights.back());
+  }
+  const auto values_with_heavy = [&](double unit) {
+    Matrix matrix = Matrix::copy_of(kernel.matrix);
+    Vector scaled = weights;
+    for_each_column(matrix, [&](Index j) { multiply(matrix.column(j), 1 / unit, matrix.rows); });
+    multiply(scaled.data(), 1 / unit, length(scaled));
+    design.add_outer_products(subset_of(heavy), scaled.data(), matrix), mirror(matrix);
+    Vector values = eigenvalues(std::move(matrix));
+    multiply(values.data(), unit, length(values));
+    return values;
+  };
+  // The trace is the largest value if one column, such as a timestamp, makes up all of it.
+  Vector values(design.rows);
+  values[0] = std::accumulate(weights.begin(), weights.end(), 0.0);
+  for (Index i = 0; i < design.rows; ++i) values[0] += kernel.matrix(i, i);
+  if (heavy.empty() || values[0] > (1 + 1e-6) * largest_weight) values = values_with_heavy(largest_weight);
   Span span{values[0], values[0]};
+  const Index last = std::max<Index>(design.nobs - design.intercept - 1, 0);
+  // Heavy columns that drown the small values hardly change them by growing heavier.
+  if (!heavy.empty() && !(values[last] > least_clear_value * values[0]))
+    weights.assign(heavy.size(), max_light_weight), values = values_with_heavy(1);
   for (const double value : values) {
     if (value > kernel_noise * values[0]) span.smallest = value;
   }
-  for (const double ridge : kernel.heavy_ridges) span.largest += ridge > 0 ? 1 / ridge : 0;
   const auto in_user_units = [&](double value) { return value / kernel.unit_root / kernel.unit_root; };
   return {in_user_units(span.smallest), in_user_units(span.largest)};
 }

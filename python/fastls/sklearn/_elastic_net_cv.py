@@ -10,6 +10,7 @@ from sklearn.utils.validation import column_or_1d
 
 from .._arrays import Floats
 from .._cv import CrossValidation, cv
+from .._folds import simplified
 from .._options import as_ratio
 from .._path import path
 from ._elastic_net import Sparsifier
@@ -64,7 +65,7 @@ class PathSearch(Sparsifier):
         ]
 
     def _folds(self, data: Training, splitting: dict[str, Any]) -> Any:
-        count = 5 if self.cv is None else self.cv
+        count = 5 if self.cv is None else simplified(self.cv, len(data.y))
         # fastls would share out only the rows that have weight, and KFold shares out all.
         if isinstance(count, Integral) and int(count) <= len(data.y) and data.weights is None:
             return count

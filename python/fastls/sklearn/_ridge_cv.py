@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing, indexable
 from .._arrays import Floats, Numbers
 from .._cv import search_ridge
 from .._fit import Fit
+from .._folds import simplified
 from .._path import Path, path
 from ._estimator import Estimator, predict_with
 from ._inputs import Training, as_alphas
@@ -135,10 +136,11 @@ class RidgeCV(Estimator, linear_model.RidgeCV):  # type: ignore[misc]
             scoring.pop("sample_weight", None)
         by_squares = _needs_only_squares(name, scoring, data)
         # Listing the rows of KFold's runs would take a good part of the time.
-        if by_squares and data.weights is None and type(self.cv) is int and 2 <= self.cv <= rows // 2:
-            size, longer = divmod(rows, self.cv)
-            starts = [fold * size + min(fold, longer) for fold in range(self.cv + 1)]
-            return self._search_squares(values, data, alphas, self.cv, list(map(slice, starts, starts[1:])))
+        count = simplified(self.cv, rows)
+        if by_squares and data.weights is None and type(count) is int and 2 <= count <= rows // 2:
+            size, longer = divmod(rows, count)
+            starts = [fold * size + min(fold, longer) for fold in range(count + 1)]
+            return self._search_squares(values, data, alphas, count, list(map(slice, starts, starts[1:])))
         positions = np.arange(rows)
         splits = [
             (positions[train], positions[test]) for train, test in check_cv(self.cv).split(X, y, **splitting)
