@@ -125,7 +125,8 @@ bool RowSpace::factor(double least_l2) {
   const Index order = turned_.x.cols;
   require_squares(order, 3);
   // All rows are no better conditioned than a few, which show at little cost if X is nearly of low rank.
-  if (order > 6 * trial_rows && factor_of_first(trial_rows, least_l2).data == nullptr) return false;
+  if (order > 6 * trial_rows && factor_of_first(trial_rows, least_l2 * trial_rows / order).data == nullptr)
+    return false;
   const Matrix lower = factor_of_first(order, least_l2);
   if (lower.data == nullptr) return false;
   root_ = Matrix(data_.x.rows, data_.x.rows + 1);
