@@ -58,6 +58,11 @@ def test_one_pass_gives_the_digits_of_two(rng, columns, condition, options):
     X = conditioned(rng, 2503, columns, condition)
     X = (X + X.std() / 3) * 10 ** rng.uniform(-3, 3, columns)
     design, signal = fastls.factor(X, **options), X @ (rng.standard_normal(columns) / X.std(0))
+    # Threads that share it meet the solve that makes the Gram.
+    y = signal + rng.standard_normal(2503)
+    with ThreadPoolExecutor(4) as pool:
+        first, *later = pool.map(lambda _: design.solve(y).coef * X.std(0), range(24))
+    assert max(relative_error(coef, first) for coef in later) < 1e-15
     for noise, offset, scale in (1, 0, 1), (0.01, 0, 1e200), (1e-7, 0, 1), (1, 50, 1e-200), (1, 1e9, 1):
         y = (signal + noise * rng.standard_normal(2503) + offset) * scale
         found, expected = design.solve(y), fastls.solve(X, y, **options)

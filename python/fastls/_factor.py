@@ -60,7 +60,7 @@ def factor(
 
 
 class Factor:
-    """What `fastls.factor` returns. It never changes, so threads may share it.
+    """What `fastls.factor` returns. Threads may share it.
 
     Its pickle holds the data, which is factored again on opening.
     """

@@ -69,7 +69,9 @@ void Factored::prepare_tall() {
     return tall_.reset();
   Packer packer(design_, census_);
   packer.coordinates = coordinates;
-  prepare_gram(packer);
+  if (suits_gram(packer)) {
+    for (Index j = 0; j < coordinates.predictors; ++j) bounds_.push_back(factorization.sizes[j].bound);
+  }
   if (basis.dependents() == 0) return;
 
   Estimates relations = estimate(coordinates, factorization);
@@ -79,36 +81,40 @@ void Factored::prepare_tall() {
   shorten(shortener_, coordinates, basis, factorization.sizes, std::move(relations.dependents));
 }
 
-void Factored::prepare_gram(const Packer& packer) {
-  // It pays for itself after some p / 7 solves, if X is far larger than it.
+bool Factored::suits_gram(const Packer& packer) const {
+  // X must be far larger than it.
   constexpr Index max_predictors = 256, min_rows_per_predictor = 16, min_rows = 512;
   const Index predictors = packer.coordinates.predictors;
   if (predictors > max_predictors || packer.rows() < min_rows + min_rows_per_predictor * predictors ||
       design_.weighted() || design_.x.cols == 0 || packer.rows_in_place().data == nullptr)
-    return;
+    return false;
   const Factorization& factorization = tall_->factorization;
   double offset = 1;
   for (Index i = 0; i < factorization.basis.rank(); ++i) {
     // Refinement leaves such a column at its first estimate, which the one pass does not make.
-    if (factorization.is_idle(factorization.basis.order[i])) return;
+    if (factorization.is_idle(factorization.basis.order[i])) return false;
     const ColumnSize& size = factorization.sizes[factorization.basis.order[i]];
     offset = std::max(offset, size.bound / size.centred);
   }
-  if (!(offset * factorization.basis.extremes.condition() <= ExactGram::max_condition)) return;
-  for (Index j = 0; j < predictors; ++j) bounds_.push_back(factorization.sizes[j].bound);
-  gram_ = std::make_shared<ExactGram>(packer);
+  return offset * factorization.basis.extremes.condition() <= ExactGram::max_condition;
 }
 
-bool Factored::refine_by_gram(const Coordinates& coordinates, const Factorization& factorization,
-                              const ExactProducts& products, Estimates& estimates) const {
-  const auto pass = [&](View coefficients, const Index*, const double*, const double* penalty) {
-    return gram_->residuals(coordinates, products, coefficients.data, penalty);
-  };
-  if (!refine(coordinates, pass, factorization, estimates, true)) return false;
-  double terms = products.back().high;
-  for (Index j = 0; j < factorization.basis.rank(); ++j)
-    terms += square(estimates.targets(0, j) * bounds_[factorization.basis.order[j]]);
+bool Factored::has_large_residuals(const Estimates& estimates, double target_norm) const {
+  const Basis& basis = tall_->factorization.basis;
+  double terms = square(target_norm);
+  for (Index j = 0; j < basis.rank(); ++j) terms += square(estimates.targets(0, j) * bounds_[basis.order[j]]);
   return estimates.squares[0] >= ExactGram::max_cancellation * terms;
+}
+
+void Factored::miss_gram(const Packer& packer) const {
+  // It costs as much as some 2 + p / 7 second passes, so no number of solves loses much by it.
+  if (++late_->misses != 8 + length(bounds_) / 4) return;
+  try {
+    late_->gram = std::make_shared<ExactGram>(packer), late_->ready = true;
+  } catch (...) {
+    late_->misses = 0;
+    throw;
+  }
 }
 
 std::optional<Solution> Factored::solve_by_refining(const Dataset& data) const {
@@ -119,10 +125,11 @@ std::optional<Solution> Factored::solve_by_refining(const Dataset& data) const {
   std::copy_n(tall_->coordinates.shift.begin(), predictors, coordinates.shift.begin());
   Matrix products;
   ExactProducts exact;
+  const bool suited = !bounds_.empty() && targets == 1, by_gram = suited && late_->ready;
   // Only the targets are measured anew.
   Vector squares(coordinates.columns(), 1.0), sums(coordinates.columns());
   do {
-    products = gram_ && targets == 1 ? target_products(packer, bounds_, exact) : target_products(packer);
+    products = by_gram ? target_products(packer, bounds_, exact) : target_products(packer);
     for (Index t = 0; t < targets; ++t)
       squares[predictors + t] = products(predictors, t), sums[predictors + t] = products(0, t);
   } while (packer.rescale(squares));
@@ -139,9 +146,15 @@ std::optional<Solution> Factored::solve_by_refining(const Dataset& data) const {
     for (Index j = 0; j < basis.rank(); ++j) estimates.targets(t, j) = start[j];
   }
   basis.unshift(coordinates, estimates.targets, predictors);
-  if ((exact.empty() || !refine_by_gram(coordinates, factorization, exact, estimates)) &&
-      !refine(packer, factorization, estimates, factorization.method == Method::cholesky))
-    return {};
+  const auto gram_pass = [&](View coefficients, const Index*, const double*, const double* penalty) {
+    return late_->gram->residuals(coordinates, exact, coefficients.data, penalty);
+  };
+  const double target_norm = factorization.sizes.back().bound;
+  if (!(by_gram && refine(coordinates, gram_pass, factorization, estimates, true) &&
+        has_large_residuals(estimates, target_norm))) {
+    if (!refine(packer, factorization, estimates, factorization.method == Method::cholesky)) return {};
+    if (suited && !by_gram && has_large_residuals(estimates, target_norm)) miss_gram(packer);
+  }
 
   if (basis.dependents() == 0) return to_solution(coordinates, factorization, std::move(estimates));
   const Matrix shortest = Matrix::zeros(predictors, targets);
