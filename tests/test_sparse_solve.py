@@ -248,10 +248,43 @@ def test_rows_below_the_rounding_of_heavy_ones_still_count(rng, n, p, l2):
     assert_same_fit(*both(X, target(rng, X), l2=l2, weights=stiff_weights(rng, n, 20, 1e30)), X, 1e-8)
 
 
-def test_light_rows_that_no_method_in_reach_can_see_are_reported(rng):
-    X = scattered(rng, 3000, 30_000, 30)
+@pytest.mark.parametrize(("ratio", "repeats"), [(1e25, 0), (1e60, 0), (1e20, 3)])
+def test_stiff_weights_do_not_move_a_wide_fit_that_no_direct_method_reaches(rng, ratio, repeats):
+    X = scattered(rng, 1200, 30_000, 30).tocsr()
+    y, weights = target(rng, X), stiff_weights(rng, 1200, 20, ratio)
+    expected = fastls.solve(X, y, intercept=True)
+    # Twins on either side of a light row's y leave the answer, but cannot both be met.
+    twins = np.argsort(weights)[:repeats]
+    rows = np.r_[:1200, twins, twins]
+    y = y[rows] + np.r_[np.zeros(1200), np.ones(repeats), -np.ones(repeats)]
+    fit = fastls.solve(X[rows], y, weights=weights[rows], intercept=True)
+    np.testing.assert_allclose(fit.coef, expected.coef, atol=1e-6 if repeats else 1e-8)
+
+
+@pytest.mark.parametrize("weight", [1e-10, 1e-17])
+def test_a_difference_that_one_light_row_decides_is_reported(rng, weight):
+    n, p = 60_000, 11_500
+    shared = rng.standard_normal(n)
+    X = beside(scattered(rng, n, p, 6), shared, shared + (np.arange(n) == 0))
+    y, weights = target(rng, X), np.r_[weight, np.ones(n - 1)]
     with pytest.warns(fastls.ConvergenceWarning):
-        fastls.solve(X, target(rng, X), weights=stiff_weights(rng, 3000, 20, 1e30))
+        fit = fastls.solve(X, y, weights=weights)
+    assert not fit.converged
+
+
+@pytest.mark.parametrize("l2", [0, 1e-12])
+def test_light_rows_that_decide_nothing_need_no_direct_method(rng, l2):
+    X = scattered(rng, 20_000, 2000, 10)
+    y, kept = target(rng, X), rng.random(20_000) < 0.9
+    fit = fastls.solve(X, y, weights=np.where(kept, 1, 1e-30), l2=l2)
+    assert fit.method == "lsmr"
+    np.testing.assert_allclose(fit.coef, fastls.solve(X, y, weights=kept, l2=l2).coef, atol=1e-8)
+
+
+def test_columns_of_light_rows_have_their_share_in_the_shortest_answer(rng):
+    X = abs(scattered(rng, 300, 2200, 8)).sign()
+    y, weights = target(rng, X), np.where(rng.random(300) < 0.03, 1e-60, 1)
+    assert_same_fit(*both(X, y, weights=weights), X, 1e-8)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])

@@ -4,6 +4,7 @@
 #include "fastls/reduce/coordinates.hpp"
 #include "fastls/reduce/load.hpp"
 #include "fastls/reduce/moments.hpp"
+#include "fastls/solve/graded.hpp"
 #include "fastls/sparse/fused_pass.hpp"
 #include "fastls/sparse/ranges.hpp"
 #include "fastls/sparse/recurrence.hpp"
@@ -198,10 +199,12 @@ std::optional<Solution> solve_by_dual_lsmr(Compressed all_columns, const Dataset
   const GroupedLines columns({length(kept), n, starts.get(), all_columns.positions, all_columns.values,
                               std::move(all_columns.storage)});
 
-  Vector weights(n);
-  for (Index i = 0; i < n; ++i) weights[i] = census.weight(data, i);
+  // Stiff weights are left out, since they have no say if every row can be met.
+  const bool stiff = census.weight_spread > stiff_weight_spread;
+  Vector weights(n), present(n);
+  for (Index i = 0; i < n; ++i) weights[i] = census.weight(data, i), present[i] = weights[i] > 0;
   const double l2 = options.l2 * census.weight_scale;
-  const Equations equations(survey(columns.x, {}), weights, l2, data.intercept);
+  const Equations equations(survey(columns.x, {}), stiff ? present : weights, l2, data.intercept);
   if (!equations.safe) return {};
   Moments moments = column_moments(data, census);
   Solution solution;
@@ -216,9 +219,14 @@ std::optional<Solution> solve_by_dual_lsmr(Compressed all_columns, const Dataset
              [&](Index first, Index end) { solution.coef.row_range(first, end - first).fill(0); });
   solution.method = Method::lsmr, solution.statuses.assign(targets, Status::ok);
 
+  const auto norm_of_present = [&](const double* values) {
+    return std::sqrt(
+        fold_indices(n, 1, 0.0, [&](Index i) { return present[i] > 0 ? square(values[i]) : 0; }));
+  };
+  constexpr double max_unmet = 1e-11;
   const Selection selection(data, census);
   LsmrLimits limits{steps, true};
-  limits.may_ease = true;
+  limits.may_ease = !stiff;
   for (Index first = 0; first < targets; first += max_bundle) {
     const Index count = std::min(max_bundle, targets - first);
     const Matrix y(n, count), fitted(n, count), coef(length(kept), count);
@@ -226,9 +234,11 @@ std::optional<Solution> solve_by_dual_lsmr(Compressed all_columns, const Dataset
     if (!search(columns, equations, limits, y, coef, fitted, &solution.n_iter[first])) return {};
     for (Index t = 0; t < count; ++t) {
       double *residuals = y.column(t), *weighted = fitted.column(t);
+      const double size = stiff ? norm_of_present(residuals) : 0;
       add_multiple(residuals, -1, fitted.column(t), n);
       const double rest = data.intercept ? dot(residuals, weights.data(), n) / census.total_weight : 0;
       for (Index i = 0; i < n; ++i) weighted[i] = weights[i] * (residuals[i] -= rest);
+      if (stiff && !(std::isfinite(size) && norm_of_present(residuals) <= max_unmet * size)) return {};
       solution.intercept[first + t] += rest;
       solution.residual_norm.push_back(std::sqrt(dot(residuals, weighted, n)));
       solution.optimality.push_back(

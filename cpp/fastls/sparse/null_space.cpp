@@ -1,11 +1,12 @@
 #include "fastls/sparse/null_space.hpp"
 
 #include <cmath>
+#include <iterator>
 
 #include "fastls/core/vectors.hpp"
 #include "fastls/factor/cholesky.hpp"
 #include "fastls/factor/pivoted_qr.hpp"
-#include "fastls/sparse/ranges.hpp"
+#include "fastls/sparse/light_rows.hpp"
 #include "fastls/sparse/user_units.hpp"
 
 namespace fastls {
@@ -73,29 +74,6 @@ void NullSpace::shorten_ridge(LsmrResult& result) {
   if (!shorten(result, std::move(*nulls))) result.condition = damped_condition;
 }
 
-bool NullSpace::hides_light_rows(Index steps) {
-  // What a probe keeps at this tolerance is too weak for a fit, and no error of its own is near `seen`.
-  constexpr double tolerance = 1e-10, seen = 1e-4;
-  LsmrLimits limits{std::min(steps, limits_.steps), true, tolerance};
-  limits.watch_noise = false;
-  const Matrix weak = random_probes(1);
-  const LsmrResult found = lsmr(design_, design_.times(weak), limits);
-
-  if (!found.all_converged()) return false;
-  add_multiple(weak.data, -1, found.z.data, weak.rows);
-  design_.unscale(weak);
-  const double mean = dot(weak.data, design_.means(), weak.rows);
-  double mean_size = 0;
-  for (const Index j : features_) mean_size += square(design_.means()[j] * design_.columns[j]);
-  const auto sees = [&](Index i) {
-    const SparseColumn row = problem().x.line(i);
-    double size = std::sqrt(mean_size);
-    for (Index k = 0; k < row.count; ++k) size += std::abs(row.values[k]) * design_.columns[row.rows[k]];
-    return std::abs(line_product(row, weak.data, -mean)) > seen * size;
-  };
-  return fold_indices(problem().rows(), 10, false, sees, std::logical_or<>());
-}
-
 /// On the scaled columns, less those that are found to depend on others through rounding alone.
 LsmrResult NullSpace::solve_independent(View right_sides, View probe) {
   for (;;) {
@@ -158,8 +136,12 @@ Indices NullSpace::involved_in(View nulls) const {
 bool NullSpace::shorten(LsmrResult& result, Matrix nulls) {
   Indices involved = involved_in(nulls);
   if (involved.empty()) return true;
+  // Their part in a null vector is lost in its noise. The projection by LSMR needs neither it nor the
+  // weights.
+  const Indices light = light_features(problem()), seen = std::exchange(involved, {});
+  std::set_union(seen.begin(), seen.end(), light.begin(), light.end(), std::back_inserter(involved));
   // Each dimension of the null space keeps about 1 of a probe's squares.
-  const bool many = length(involved) > problem().rows() + max_probes ||
+  const bool many = !light.empty() || length(involved) > problem().rows() + max_probes ||
                     squared_norm(nulls.data, nulls.rows) > 1.25 * max_probes;
   while (!many && nulls.cols < max_probes) {
     const std::optional<Matrix> more = probe(max_bundle);

@@ -21,10 +21,6 @@ class NullSpace {
   /// Takes from a ridge fit what rounding left along the null vectors, if those are quick to find.
   void shorten_ridge(LsmrResult& result);
 
-  /// Whether some direction that rows of the problem tell apart is lost in the rounding of heavier ones.
-  /// False if a probe of so many steps cannot tell.
-  bool hides_light_rows(Index steps);
-
   /// The gradient that columns leave if they were set aside, as dependent to within their noise.
   double gradient_noise() const { return set_aside_.empty() ? 0 : null_noise_; }
 

@@ -4,6 +4,7 @@
 
 #include "fastls/core/vectors.hpp"
 #include "fastls/solve/graded.hpp"
+#include "fastls/sparse/light_rows.hpp"
 #include "fastls/sparse/null_space.hpp"
 #include "fastls/sparse/ranges.hpp"
 #include "fastls/sparse/user_units.hpp"
@@ -17,19 +18,11 @@ constexpr double even_ratio = 2;
 // A ridge penalty of this share of the squared norms settles the null vectors by itself, to 1e-8.
 constexpr double decisive_penalty = 1e-5;
 
-// Rows this much lighter than others begin to lose digits to them. Least squares, being corrected, only past
-// the second.
-constexpr double lossy_spread = 1e12, lost_spread = 1e18;
+// Stiff weights are put to a test past this spread, or if LSMR met such a condition.
+constexpr double lossy_spread = 1e8, lossy_condition = 1e3;
 
-/// Whether both some weights and the penalty are less than the heavy rows by this factor.
-bool is_stiffer_than(const WorkingProblem& problem, double spread) {
-  const auto is_faint = [&](Index j) {
-    const Index column = problem.feature_column(j);
-    return problem.penalty.empty() || spread * problem.penalty[column] < square(problem.norm[column]);
-  };
-  return problem.weight_spread > spread &&
-         fold_indices(problem.features(), 1, false, is_faint, std::logical_or<>());
-}
+// Past this, the rounding of heavy rows moves a fit along the null vectors, where no row sees it.
+constexpr double drifting_spread = 1e12;
 
 Indices varying_features(const WorkingProblem& problem) {
   return indices_where(problem.features(),
@@ -60,53 +53,52 @@ class ShortestSearch {
   }
 
   Solution solve() {
-    Solution solution = search();
-    if (solution.status == Status::ok && is_stiffer_than(problem_, lost_spread) &&
-        has_lost_light_rows(solution))
-      solution.statuses.assign(targets_.cols, solution.status = Status::not_converged);
-    return solution;
+    if (suits_user_units(problem_)) {
+      Solution solution = settle(true);
+      if (solution.status == Status::ok) return solution;
+    }
+    return settle(false);
   }
 
  private:
-  bool has_lost_light_rows(const Solution& solution) {
-    const Vector& weights = problem_.weights;
-    const double light = *std::max_element(weights.begin(), weights.end()) / lost_spread;
-    const Index heavy =
-        std::count_if(weights.begin(), weights.end(), [&](double weight) { return weight >= light; });
-    const Index steps = 4 * *std::max_element(solution.n_iter.begin(), solution.n_iter.end()) + 32;
-    return heavy < length(features_) || (!full_rank_ && null_space_.hides_light_rows(steps));
+  LsmrResult fit(View targets, bool in_user_units) {
+    if (in_user_units) return solve_in_user_units(problem_, features_, whole_.rows, targets, limits_);
+    return problem_.penalty.empty() ? null_space_.shortest_fit(targets) : scaled_ridge();
   }
 
-  Solution search() {
-    if (suits_user_units(problem_)) {
-      Solution solution = settle([&](View targets) {
-        return solve_in_user_units(problem_, features_, whole_.rows, targets, limits_);
-      });
-      if (solution.status == Status::ok) return solution;
-    }
-    return settle([&](View targets) {
-      return problem_.penalty.empty() ? null_space_.shortest_fit(targets) : scaled_ridge();
-    });
+  Matrix residuals(const LsmrResult& result) const {
+    return ScaledDesign{problem_, whole_.rows, Vector(problem_.features(), 1), {}}.times(result.z, targets_);
   }
 
   /// Least squares that rounding left short of `tol` is corrected by the fit of its own residuals. So is
   /// one with stiff weights, whose light rows count for too little in the test.
-  template <class Route>
-  Solution settle(const Route& route) {
-    LsmrResult result = route(targets_);
-    full_rank_ = result.full_rank;
+  Solution settle(bool in_user_units) {
+    LsmrResult result = fit(targets_, in_user_units);
     Solution solution = finish(result, misfit_of(result));
     const bool stiff = problem_.weight_spread > stiff_weight_spread;
-    if ((solution.status == Status::ok && !stiff) || !result.all_converged() || !problem_.penalty.empty())
-      return solution;
-    const ScaledDesign unscaled{problem_, whole_.rows, Vector(problem_.features(), 1), {}};
-    const LsmrResult excess = route(unscaled.times(result.z, targets_));
-    if (!excess.all_converged()) return solution;
-    for (Index t = 0; t < targets_.cols; ++t) {
-      add_multiple(result.z.column(t), -1, excess.z.column(t), result.z.rows);
-      result.steps[t] += excess.steps[t];
+    bool doubtful = problem_.weight_spread > lossy_spread || result.condition > lossy_condition;
+    if ((solution.status != Status::ok || stiff) && result.all_converged() && problem_.penalty.empty()) {
+      const LsmrResult excess = fit(residuals(result), in_user_units);
+      if (excess.all_converged()) {
+        for (Index t = 0; t < targets_.cols; ++t) {
+          add_multiple(result.z.column(t), -1, excess.z.column(t), result.z.rows);
+          result.steps[t] += excess.steps[t];
+        }
+        solution = finish(result, measure_misfit(whole_, result.z, targets_));
+      }
+      doubtful |= !excess.all_converged();
     }
-    return finish(result, measure_misfit(whole_, result.z, targets_));
+    if (solution.status == Status::ok && in_user_units && problem_.penalty.empty() &&
+        problem_.weight_spread > drifting_spread) {
+      LsmrResult projected = project_on_row_space(problem_, features_, result.z, limits_);
+      result.z = std::move(projected.z), result.converged = std::move(projected.converged);
+      solution = finish(result, measure_misfit(whole_, result.z, targets_));
+    }
+    // A hasty search has a direct method behind it.
+    if (solution.status == Status::ok && stiff && doubtful &&
+        !respects_light_rows(whole_, residuals(result), in_user_units, limits_, limits_.hasty ? 1e-8 : 1e-5))
+      solution.statuses.assign(targets_.cols, solution.status = Status::not_converged);
+    return solution;
   }
 
   LsmrResult scaled_ridge() {
@@ -173,7 +165,6 @@ class ShortestSearch {
   Matrix centred_;
   View targets_;  // Weighted and centred.
   NullSpace null_space_{whole_, features_, limits_};
-  bool full_rank_ = false;
 };
 
 }  // namespace
@@ -186,10 +177,6 @@ bool has_even_columns(const WorkingProblem& problem) {
     return fold_indices(problem.features(), 1, start, size, merge);
   };
   return extreme(0, larger_of) <= even_ratio * extreme(infinity, smaller_of);
-}
-
-bool may_lose_light_rows(const WorkingProblem& problem) {
-  return is_stiffer_than(problem, problem.penalty.empty() ? lost_spread : lossy_spread);
 }
 
 bool suits_user_units(const WorkingProblem& problem) {

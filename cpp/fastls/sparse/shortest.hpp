@@ -11,9 +11,6 @@ namespace fastls {
 /// Whether the columns are of about one size, in the user's units.
 bool has_even_columns(const WorkingProblem& problem);
 
-/// Whether the weights are so far apart that any direct method is better.
-bool may_lose_light_rows(const WorkingProblem& problem);
-
 /// Whether one run of LSMR on the unscaled columns is likely to do.
 bool suits_user_units(const WorkingProblem& problem);
 

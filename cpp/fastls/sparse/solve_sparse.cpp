@@ -99,7 +99,7 @@ bool has_few_strong_columns(const SparseMatrix& x, double l2) {
 
 std::optional<Solution> try_dual(const SparseMatrix& x, const Dataset& data, const Census& census,
                                  const Options& options) {
-  if (x.rows >= x.cols || census.weight_spread > stiff_weight_spread) return {};
+  if (x.rows >= x.cols || (options.l2 > 0 && census.weight_spread > stiff_weight_spread)) return {};
   const double entries = x.entries();
   const Costs costs(x.rows, x.cols, entries, square(entries) / (2 * x.rows), data, options);
   const Index steps = costs.steps_before(std::min(costs.gram, costs.dense_if_small()));
@@ -118,7 +118,7 @@ Solution solve_least_squares(const SparseMatrix& x, const WorkingProblem& proble
   const Index likely_steps = least_steps * (suits_user_units(problem) || has_even_columns(problem) ? 1 : 3);
   const auto try_lsmr_before = [&](double cost) -> std::optional<Solution> {
     const Index steps = costs.steps_before(cost);
-    if (steps < likely_steps || may_lose_light_rows(problem)) return {};
+    if (steps < likely_steps) return {};
     Solution solution = solve_by_lsmr(problem, {steps, true}, options.tol);
     if (solution.status != Status::ok || solution.cond > max_lsmr_condition) return {};
     return solution;
