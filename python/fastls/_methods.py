@@ -151,7 +151,8 @@ def _advice(fields: dict[str, Any], options: dict[str, Any], sparse: bool) -> st
     # A sparse X takes no `tol`, `max_iter` or `method`, except through the estimators.
     if sparse and "max_iter" not in options:
         return (
-            "X is too ill-conditioned for it. Add or raise l2, or remove columns that nearly repeat others."
+            "X is too ill-conditioned for it. Add or raise l2, remove columns that nearly repeat others, "
+            "or set negligible weights to 0."
         )
     if np.max(fields["n_iter"]) < options.get("max_iter", DEFAULT_MAX_ITER):
         return "Rounding allows no better: X is very ill-conditioned, or tol is too small."
@@ -169,10 +170,11 @@ def report_convergence(
         fields["status"] = Status.NOT_CONVERGED
     tol = options.get("tol", DEFAULT_TOL)
     if tol > 0:
+        optimality = np.max(fields["optimality"])
+        fault = "but coefficients that may be wrong" if optimality <= tol else f"above tol={tol:g}"
         warnings.warn(
             f"The {fields['method']} method stopped after {np.max(fields['n_iter'])} iterations with "
-            f"optimality {np.max(fields['optimality']):.2g}, above tol={tol:g}. "
-            + _advice(fields, options, sparse),
+            f"optimality {optimality:.2g}, {fault}. " + _advice(fields, options, sparse),
             warning_category.get(),
             stacklevel=stacklevel,
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _core
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def info() -> dict[str, Any]:

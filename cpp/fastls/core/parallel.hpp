@@ -13,7 +13,8 @@ namespace fastls {
 inline constexpr double min_parallel_flops = 5e5;
 
 void set_process_threads(int count);
-/// Limits the calls made from this thread (0: no limit), and returns the limit before.
+/// Limits the calls made from this thread (0: no limit), and returns the limit before. For benchmarks and
+/// tests, -n cuts the work as for n threads, and runs it on this one.
 int set_thread_limit(int count);
 int thread_count();
 /// From 1 for the workers, and 0 for any other thread.

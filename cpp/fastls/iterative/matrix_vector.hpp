@@ -35,4 +35,10 @@ void for_each_column(View matrix, const Body& body) {
 /// Copies the lower triangle into the upper.
 void mirror(View square);
 
+inline Matrix zeros_in_parallel(Index rows, Index cols) {
+  Matrix matrix(rows, cols);
+  for_each_column(matrix, [&](Index j) { std::fill_n(matrix.column(j), matrix.stride, 0.0); });
+  return matrix;
+}
+
 }  // namespace fastls

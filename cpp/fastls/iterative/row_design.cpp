@@ -14,11 +14,6 @@ namespace {
 // Centring after a product, and not before it, loses this factor of its accuracy at most.
 constexpr double max_mean_over_deviation = 100;
 
-bool lies_by_rows(const Table& table) {
-  return table.columns == nullptr && table.cols > 1 &&
-         std::abs(table.column_stride) < std::abs(table.row_stride);
-}
-
 /// Sets `total` by a pass over many columns, in tiles that follow the table's layout. `add(stripe, first,
 /// sums)` adds to the rows of `sums`, which stand for the columns from `first` on.
 template <class Add>

@@ -19,13 +19,6 @@ namespace {
 // A smaller pivot leaves a Gram's coefficients under 9 digits. The other marks dependent columns.
 constexpr double doubtful_pivot = 1e-6, triangle_noise = 1e-13;
 
-/// Unlike Matrix::zeros, on all threads.
-Matrix cleared(Index rows, Index cols) {
-  Matrix matrix(rows, cols);
-  for_each_column(matrix, [&](Index j) { std::fill_n(matrix.column(j), matrix.stride, 0.0); });
-  return matrix;
-}
-
 /// Stands in for an l2 of 0: it changes no fit, but still picks the shortest of many.
 double vanishing_penalty(const Objective& objective) {
   constexpr double vanishing_root = 1e-10;
@@ -96,7 +89,7 @@ void TallSpectrum::decompose(const Vector& roots, double ratio) {
   const double largest = rank > 0 ? *std::max_element(squares.begin(), squares.end()) : 0;
   // From its own eigenvalues, S^2 is good only to epsilon times the largest, which the ratio magnifies.
   if (form_ == Form::band && largest * ratio <= std::sqrt(max_band_ratio)) {
-    Matrix squared = cleared(rank, rank);
+    Matrix squared = zeros_in_parallel(rank, rank);
     add_gram(squared, scaled), mirror(squared);
     Eigensystem found = eigensystem(std::move(squared));
     for (Index k = 0; k < rank; ++k) shares_[k] = std::max(found.values[k], 0.0);
@@ -113,7 +106,7 @@ void TallSpectrum::decompose(const Vector& roots, double ratio) {
 
 Matrix TallSpectrum::in_columns(View columns, bool solved) const {
   const Index rank = lower_.cols;
-  Matrix found = cleared(design_.features, columns.cols);
+  Matrix found = zeros_in_parallel(design_.features, columns.cols);
   parallel_ranges(columns.cols, 32, (rank + 32.0) * rank * columns.cols, [&](Index first, Index count) {
     const Matrix rows = Matrix::transpose_of(columns.column_range(first, count));
     if (!solved) solve_lower_transposed_rows(lower_.row_range(0, rank), rows);
@@ -128,7 +121,7 @@ Matrix TallSpectrum::in_columns(View columns, bool solved) const {
 /// Empty if a pivot is in doubt.
 Matrix TallSpectrum::by_cholesky(const Vector& roots, double least_pivot) const {
   const Index features = design_.features;
-  Matrix lower = cleared(features + design_.targets, features);
+  Matrix lower = zeros_in_parallel(features + design_.targets, features);
   if (!design_.has_gram()) design_.products(design_.all(), 0, lower.row_range(0, features));
   for_each_column(lower, [&](Index j) {
     if (design_.has_gram()) std::copy_n(&design_.gram(j, j), features - j, &lower(j, j));

@@ -1,6 +1,7 @@
 #include "fastls/many/gram_solver.hpp"
 
 #include "fastls/many/lane_products.hpp"
+#include "fastls/reduce/coordinates.hpp"
 
 namespace fastls {
 namespace {
@@ -9,8 +10,8 @@ namespace {
 constexpr double one_pass_condition = 2e4, two_pass_condition = 4e5;
 // Nothing refines a covariance, so a Gram's error of eps * cond^2 stays in it. This keeps 10 digits.
 constexpr double covariance_condition = 300;
-// Sums of squares outside this range are left to a solver that scales its columns.
-constexpr double safe_squares = 1e100, safe_weight = 1e30;
+// Weights outside this range, like unsafe squares, are left to a solver that scales.
+constexpr double safe_weight = 1e30;
 
 Lanes is_safe(Lanes squares, double bound = safe_squares) { return is_between(1 / bound, squares, bound); }
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "fastls/core/parallel.hpp"
+#include "fastls/reduce/load.hpp"
 #include "fastls/stream/pooled.hpp"
 
 namespace fastls {
@@ -14,10 +15,6 @@ constexpr Index max_block_values = 1 << 20;
 constexpr Index min_piece_rows = 512, usual_piece_rows = 4096;
 // Nothing refines the answer, which up to this condition and ratio of weights has some 12 digits.
 constexpr double max_condition = 300, max_weight_ratio = 0x1p24;
-
-bool lies_by_rows(const Table& table) {
-  return table.columns == nullptr && std::abs(table.column_stride) < std::abs(table.row_stride);
-}
 
 /// The rows of a block, or 0 if the members are better gathered.
 Index plan_blocks(const Members& members, Rows list, const Options& options) {

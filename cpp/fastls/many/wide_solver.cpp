@@ -1,6 +1,7 @@
 #include "fastls/many/wide_solver.hpp"
 
 #include "fastls/many/lane_products.hpp"
+#include "fastls/reduce/coordinates.hpp"
 
 namespace fastls {
 namespace {
@@ -9,8 +10,6 @@ namespace {
 constexpr double max_condition = 2e4;
 // The least singular value must be this many times the rounding in X.
 constexpr double noise_margin = 64;
-// Sums of squares outside this range are left to a solver that scales.
-constexpr double safe_squares = 1e100;
 
 }  // namespace
 

@@ -27,6 +27,9 @@ struct Coordinates {
 // Columns of such sizes need no scaling: products of four of them, over epsilon^2, stay in range.
 inline constexpr double safe_size = 1e30;
 
+// A sum of squares within this bound, and above its reciprocal, shows a column of a safe size.
+inline constexpr double safe_squares = 1e100;
+
 /// The scale for a column of this size: 1, or the power of 2 that brings an unsafe size near 1.
 inline double scale_for_size(double size) {
   return size < safe_size && size > 1 / safe_size ? 1 : scale_to_one(size);

@@ -234,8 +234,7 @@ void load_transposing(const Table& table, Rows rows, View out, const Transform t
 
 void load_block(const Table& table, Rows rows, View out, const double* scale, const double* shift) {
   const Transform transform{scale, shift};
-  if (table.columns == nullptr && table.cols > 1 &&
-      std::abs(table.column_stride) < std::abs(table.row_stride)) {
+  if (lies_by_rows(table)) {
     return visit(table.dtype, [&](auto zero) {
       using T = decltype(zero);
       (table.column_stride == sizeof(T) ? load_transposing<T> : load_scattered<T>)(table, rows, out,

@@ -7,6 +7,12 @@
 
 namespace fastls {
 
+/// Whether a row's values lie closer together than a column's.
+inline bool lies_by_rows(const Table& table) {
+  return table.columns == nullptr && table.cols > 1 &&
+         std::abs(table.column_stride) < std::abs(table.row_stride);
+}
+
 /// out(i, j) = table(rows[i], j) * scale[j] - shift[j]. Null stands for no scale, or no shift.
 /// Writes whole vectors, so `out` must have room for its rows rounded up to a cache line.
 void load_block(const Table& table, Rows rows, View out, const double* scale = nullptr,

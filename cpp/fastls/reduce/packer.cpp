@@ -10,9 +10,6 @@
 namespace fastls {
 namespace {
 
-// A sum of squares within this bound shows a column of a safe size.
-constexpr double safe_squares = 1e100;
-
 bool is_within(double value, double bound) { return value < bound && value > 1 / bound; }
 
 }  // namespace

@@ -82,7 +82,7 @@ bool DualFactoring::measure(Vector squares) {
   factors_.squares = std::move(squares);
   const double mean = std::accumulate(factors_.squares.begin(), factors_.squares.end(), 0.0) / double(n_);
   stand_in_ = problem_.is_centred() ? std::sqrt(mean) : 0;
-  return mean + problem_.l2 < 1e100 && mean + problem_.l2 > 1e-100;
+  return mean + problem_.l2 < safe_squares && mean + problem_.l2 > 1 / safe_squares;
 }
 
 double DualFactoring::noise(Index row) const {

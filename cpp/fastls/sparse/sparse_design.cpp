@@ -8,12 +8,6 @@
 namespace fastls {
 namespace {
 
-Matrix zero_square(Index order) {
-  Matrix square(order, order);
-  for_each_column(square, [&](Index j) { std::fill_n(square.column(j), order, 0.0); });
-  return square;
-}
-
 class SparseDesign final : public UnitColumns {
  public:
   SparseDesign(const Compressed& x, const Dataset& data, const Census& census, double l1)
@@ -24,7 +18,7 @@ class SparseDesign final : public UnitColumns {
     correlations = Matrix(features, targets);
     correlate(all(), y, correlations);
     if (!is_worth_a_gram(l1)) return;
-    gram = zero_square(features);
+    gram = zeros_in_parallel(features, features);
     products(all(), 0, gram);
     mirror(gram);
   }
@@ -78,7 +72,7 @@ class SparseDesign final : public UnitColumns {
 
   /// By rows, so that only entries that meet are multiplied.
   void products(Subset set, Index known, View out) const override {
-    const Matrix all_pairs = known > 0 ? zero_square(set.count) : Matrix();
+    const Matrix all_pairs = known > 0 ? zeros_in_parallel(set.count, set.count) : Matrix();
     const View lower = known > 0 ? View(all_pairs) : out;
     add_pair_products(copy_of(set).transposed(), {}, {}, lower);
     for_each_column(out, [&](Index j) {
