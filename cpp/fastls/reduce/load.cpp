@@ -197,19 +197,25 @@ void load_transposing(const Table& table, Rows rows, View out, const Transform t
     FASTLS_UNROLL for (int r = 0; r < width; ++r) offsets[r] = r * row_stride;
     constexpr Index cached_bytes = 48 * 1024;
     const Index ahead = table.rows * std::abs(row_stride) > cached_bytes ? rows_ahead * row_stride : 0;
-    if (cols <= strip) {
-      // With the one strip's constants kept in registers.
-      with_constant<strip>(cols, [&](auto constant) FASTLS_INLINE_LAMBDA {
+    constexpr int max_unrolled = std::is_floating_point_v<T> ? 3 * strip : strip;
+    if (cols <= max_unrolled) {
+      // With the columns' constants kept in registers.
+      with_constant<max_unrolled>(cols, [&](auto constant) FASTLS_INLINE_LAMBDA {
         constexpr int count = constant;
         Transform::OfColumn transforms[count];
         FASTLS_UNROLL for (int c = 0; c < count; ++c) transforms[c] = transform[c];
         for (const char* start = table.data + rows.first * row_stride; i + width <= rows.count;
              i += width, start += width * row_stride) {
-          Lanes columns[strip];
-          load_strip<T>(start, offsets, count, columns);
-          FASTLS_UNROLL for (int c = 0; c < count; ++c) {
-            prefetch(start + ahead + offsets[c * width / count]);
-            transforms[c](columns[c]).store(out.data + i + c * stride);
+          FASTLS_UNROLL for (int j = 0; j < count; j += strip) {
+            // The last strip overlaps the one before, which takes no mask.
+            const int first = std::max(std::min(j, count - strip), 0);
+            Lanes columns[strip];
+            load_strip<T>(start + first * item, offsets, std::min(count, strip), columns);
+            FASTLS_UNROLL for (int c = j; c < j + strip; ++c) {
+              if (c >= count) continue;
+              prefetch(start + ahead + offsets[c * width / count] + c * width % count * item);
+              transforms[c](columns[c - first]).store(out.data + i + c * stride);
+            }
           }
         }
       });
