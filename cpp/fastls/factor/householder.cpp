@@ -14,6 +14,8 @@ namespace fastls {
 namespace {
 
 constexpr int leaf = vector_registers >= 32 ? 6 : 4;
+// A whole tile of so few columns, targets included, is one leaf.
+constexpr int max_leaf = 17;
 
 // What is left of a dependent column can shrink until its square underflows; it is then zero.
 constexpr double negligible_squares = 1e-280;
@@ -23,8 +25,8 @@ struct Reflectors {
   Reflectors from(Index first) const { return {heads + first, divisors + first}; }
 };
 
-/// Reduces Size columns. `dots` holds the first one's products with them all; the sweep that
-/// applies its reflector also gathers those of the next.
+/// Reduces Size columns, but for the targets among them. `dots` holds the first one's products with them all;
+/// the sweep that applies its reflector also gathers those of the next.
 template <int Size>
 void reduce_leaf(View lower, View tile, Reflectors reflectors, const double* dots) {
   double head = 0, divisor = 0, multiples[Size] = {};
@@ -54,9 +56,10 @@ void reduce_leaf(View lower, View tile, Reflectors reflectors, const double* dot
         sums[j] = multiply_add(values[1], values[j], sums[j]);
       }
     });
+    if (lower.cols == 1) return;
     double next_dots[Size - 1];
     FASTLS_UNROLL for (int j = 1; j < Size; ++j) next_dots[j - 1] = sums[j].sum();
-    reduce_leaf<Size - 1>(lower.block(1, 1, Size - 1, Size - 1), tile.column_range(1, Size - 1),
+    reduce_leaf<Size - 1>(lower.block(1, 1, Size - 1, lower.cols - 1), tile.column_range(1, Size - 1),
                           reflectors.from(1), next_dots);
   }
 }
@@ -86,11 +89,11 @@ struct Panel {
 };
 
 void reduce(View lower, View tile, Reflectors reflectors) {
-  if (lower.rows <= leaf && lower.rows == lower.cols) {
-    double dots[leaf] = {};
+  if (lower.rows <= max_leaf) {
+    double dots[max_leaf] = {};
     add_dots(as_column(dots, tile.cols), tile, tile.column_range(0, 1));
-    return with_constant<leaf>(tile.cols,
-                               [&](auto size) { reduce_leaf<size>(lower, tile, reflectors, dots); });
+    return with_constant<max_leaf>(tile.cols,
+                                   [&](auto size) { reduce_leaf<size>(lower, tile, reflectors, dots); });
   }
   // Wider panels pass over the tile less often, but cost more themselves.
   const Index width = lower.rows > 400 ? 48 : lower.rows > 150 ? 24 : lower.rows > 36 ? 12 : leaf;
