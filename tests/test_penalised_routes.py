@@ -147,3 +147,24 @@ def test_a_faint_ridge_decides_a_sparse_fit_too_large_for_a_factor(rng):
     expected = np.tile(fastls.solve(X, y, **options).coef, blocks)
     found = fastls.solve(sparse.block_diag([sparse.csc_array(X)] * blocks), np.tile(y, blocks), **options)
     assert np.linalg.norm(found.coef - expected) < 1e-7 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("columns", [104, 600])
+def test_a_faint_penalty_converges_on_nearly_low_rank_columns(rng, method, columns):
+    X = rng.standard_normal((100, 10)) @ rng.standard_normal((10, columns))
+    X = (X + 1e-4 * rng.standard_normal(X.shape)) * 10 ** rng.uniform(3, 6, columns)
+    y = 1e4 * rng.standard_normal(100)
+    fit = fastls.solve(X, y, l1=1, method=method)
+    assert optimality(fit.coef, X, y, l1=1) < 1e-10
+    assert np.count_nonzero(fit.coef) <= 100
+
+
+@pytest.mark.parametrize("l1", [[1e-3], [1.2e-3, 1.1e-3, 1e-3]])
+def test_a_sparse_support_near_the_rows_moves_from_a_large_set_to_a_gram(rng, l1):
+    sparse = pytest.importorskip("scipy.sparse")
+    X = rng.standard_normal((750, 5000)) * (rng.random((750, 5000)) < 0.02)
+    y = rng.standard_normal(750)
+    coef = fastls.path(sparse.csc_array(X), y, l1=l1).coef[-1]
+    assert optimality(coef, X, y, l1=l1[-1]) < 1e-10
+    assert 700 < np.count_nonzero(coef) <= 750

@@ -106,6 +106,8 @@ class GramSubproblem final : public Subproblem {
     }
   }
 
+  bool is_on_gram() const override { return true; }
+
   double coherence() const override {
     const Index step = ceil_div(size(), 32);
     double sum = 0;

@@ -57,12 +57,13 @@ bool ColumnSet::widen(Objective::Level level) {
 }
 
 bool ColumnSet::change_form() {
+  if ((shrinking_ = problem_->must_shrink())) return false;
   std::unique_ptr<Subproblem> next = problem_->successor();
   if (next == nullptr) return false;
-  next->admit(problem_->columns, {});
+  if (next->size() == 0) next->admit(problem_->columns, {});
   next->penalties = problem_->penalties, next->u = problem_->u;
   problem_ = std::move(next), problem_->refresh();
-  sweeps_failed_ = true, outgrown_ = needs_dual(*problem_);
+  sweeps_failed_ = true, outgrown_ = !problem_->is_on_gram();
   return true;
 }
 
@@ -155,10 +156,9 @@ void ColumnSet::choose(const Array<const Sparse*>& used, Objective::Level level)
   }
   support_ = length(wanted);
   Index room = std::max(min_spare, is_crowded(support_) ? 3 * support_ : support_);
-  // Near the rows sweeps may crawl, and the set should then fit in a Gram.
-  const Index left = max_sparse_order - support_;
-  if (design_.sweeps && 10 * support_ > 9 * design_.rows && 8 * left > support_ && level.root_ridge == 0)
-    room = std::min(room, left);
+  if (std::exchange(shrinking_, false)) start_anew(gram_subproblem(objective_)), sweeps_failed_ = true;
+  if (design_.sweeps && sweeps_failed_ && !outgrown_ && level.root_ridge == 0)
+    room = std::max(min_spare, shrunk_order(support_) - support_);
   const bool all_free = level.threshold == 0 && objective_.options.lower == nullptr;
   if (is_nearly_all(support_ + room) && is_nearly_all(support_ + length(most_promising(room, false)))) {
     room = design_.features;
@@ -167,14 +167,16 @@ void ColumnSet::choose(const Array<const Sparse*>& used, Objective::Level level)
     }
   }
   for (const Index j : most_promising(all_free ? design_.features : room, single_ && !all_free)) want(j);
-  if (!outgrown_ && outgrows_gram(wanted, all_free, level)) {
-    outgrown_ = true;
-    problem_ = design_.sweeps ? sweeping_subproblem(objective_) : dual_subproblem(objective_);
-    std::fill(place_.begin(), place_.end(), -1);
-  }
+  if (!outgrown_ && outgrows_gram(wanted, all_free, level))
+    start_anew(design_.sweeps ? sweeping_subproblem(objective_) : dual_subproblem(objective_));
   admit(wanted, support_ + room);
   for (const Index j : wanted) promise_[j] = -infinity;
   forget_promises();
+}
+
+void ColumnSet::start_anew(std::unique_ptr<Subproblem> empty) {
+  problem_ = std::move(empty), outgrown_ = !problem_->is_on_gram();
+  std::fill(place_.begin(), place_.end(), -1);
 }
 
 void ColumnSet::admit(const Indices& wanted, Index capacity) {
@@ -200,7 +202,8 @@ bool ColumnSet::has_ridges(Subset set, Objective::Level level, double least) con
 bool ColumnSet::outgrows_gram(const Indices& wanted, bool all_free, Objective::Level level) const {
   constexpr Index min_limit = 256, sparse_limit = 512, ridged_limit = 192;
   const Index support = all_free ? length(wanted) : support_;
-  if (design_.sweeps && sweeps_failed_) return length(wanted) > max_sparse_order;
+  if (design_.sweeps && sweeps_failed_)
+    return length(wanted) > (level.root_ridge > 0 ? max_sparse_order : max_shrunk_order);
   // A set that grows fast is about to be mostly in use.
   if (design_.sweeps) return (length(wanted) > 3 * support ? 3 * support : support) > sparse_limit;
   if (support > std::max(2 * design_.rows, min_limit)) return true;

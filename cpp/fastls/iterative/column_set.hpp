@@ -20,6 +20,8 @@ class ColumnSet {
   Subproblem& problem() const { return *problem_; }
   /// Moves on to the subproblem's successor. Returns whether it has one.
   bool change_form();
+  /// Whether the subproblem has given up, and waits for the next choice.
+  bool is_shrinking() const { return shrinking_; }
   /// Takes all columns of a wide design, in the dual form, if their thresholds are so faint that rounding
   /// would hide which of them should enter. Returns whether it did.
   bool widen(Objective::Level level);
@@ -48,6 +50,7 @@ class ColumnSet {
   /// Of the columns that are not yet wanted.
   Indices most_promising(Index room, bool only_violators_count) const;
   bool outgrows_gram(const Indices& wanted, bool all_free, Objective::Level level) const;
+  void start_anew(std::unique_ptr<Subproblem> empty);
   void admit(const Indices& wanted, Index capacity);
 
   const Objective& objective_;
@@ -58,7 +61,7 @@ class ColumnSet {
   Vector promise_;            // Each column's largest gain since the last choice. Infinite once it is wanted.
   Array<Indices> promising_;  // The columns that have a promise, by the task that surveys them.
   Index support_ = 0;
-  bool outgrown_ = false, sweeps_failed_ = false, widened_ = false;
+  bool outgrown_ = false, sweeps_failed_ = false, widened_ = false, shrinking_ = false;
 };
 
 }  // namespace fastls

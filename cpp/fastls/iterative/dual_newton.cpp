@@ -2,10 +2,9 @@
 /// it a piecewise linear function of the residual. Newton's method finds the residual that agrees with
 /// its coefficients. Everything is a change from the last answer, so rounding shrinks with the steps.
 #include "fastls/core/vectors.hpp"
-#include "fastls/factor/cholesky.hpp"
 #include "fastls/iterative/conjugate_gradients.hpp"
 #include "fastls/iterative/held_columns.hpp"
-#include "fastls/iterative/matrix_vector.hpp"
+#include "fastls/iterative/outer_system.hpp"
 #include "fastls/iterative/subproblem.hpp"
 
 namespace fastls {
@@ -31,18 +30,14 @@ constexpr Index max_sparse_steps = 8192;
 
 class DualSubproblem final : public Subproblem {
  public:
-  explicit DualSubproblem(const Objective& of) : Subproblem(of), held_(of.design, columns) {}
+  explicit DualSubproblem(const Objective& of)
+      : Subproblem(of), held_(of.design, columns), system_(of.design, columns) {}
 
   void admit(const Indices& newcomers, const Indices& vacated) override {
     if (newcomers.empty()) return;
-    if (!weights_.empty()) {
-      Vector kept = weights_;
-      for (const Index place : vacated) kept[place] = 0;
-      sum_outer_products(kept);
-    }
+    system_.vacate(vacated);
     Subproblem::admit(newcomers, vacated);
     held_.update(vacated);
-    if (!weights_.empty()) weights_.resize(size());
   }
 
   void refresh() override {
@@ -57,9 +52,15 @@ class DualSubproblem final : public Subproblem {
 
   void finish(double tol, bool exact, Tally& tally) override {
     converge(tol, exact, tally);
-    if (!exact || !(optimality() <= tol)) return;
-    heed_faint_penalties(tol);
+    gave_up_ = false;
+    if (!exact || (tally.spent() && !(optimality() <= tol))) return;
+    gave_up_ = !heed_faint_penalties(std::max(tol, 2 * optimality())) || !(optimality() <= tol);
     tally.amend(optimality());
+  }
+
+  /// Active sets are slow to cross many kinks, but ill-conditioned columns do not stop them.
+  std::unique_ptr<Subproblem> successor() const override {
+    return gave_up_ && size() <= max_sparse_order ? gram_subproblem(objective) : nullptr;
   }
 
   void solve_shifted(double rho, double* x) override {
@@ -72,7 +73,7 @@ class DualSubproblem final : public Subproblem {
       if (found.steps < budget || !may_factor()) return void(std::copy(found.x.begin(), found.x.end(), x));
     }
     Vector fitted = combination(x);
-    solve_exactly(Vector(size(), 1 / std::max(rho, last_curvature)), fitted);
+    system_.solve(Vector(size(), 1 / std::max(rho, last_curvature)), fitted);
     const Vector back = held_.correlations(fitted);
     for (Index i = 0; i < size(); ++i) x[i] = (x[i] - back[i] / rho) / rho;
   }
@@ -119,7 +120,7 @@ class DualSubproblem final : public Subproblem {
       }
       tally.amend(reached = optimality());
       if (reached <= goal() || !(reached < infinity)) break;
-      stalls = reached < 0.9 * best || reached > 1e3 * noise() ? 0 : stalls + 1;
+      stalls = reached < 0.9 * best || reached > std::max(tol, 1e3 * noise()) ? 0 : stalls + 1;
       best = std::min(best, reached);
     }
   }
@@ -131,18 +132,19 @@ class DualSubproblem final : public Subproblem {
   }
 
   /// Beside heavy rows, or on its way to 0, a penalty can be too faint for optimality to show. It still
-  /// chooses among the exact fits, and the objective shows that.
-  void heed_faint_penalties(double tol) {
+  /// chooses among the exact fits, and the objective shows that. Returns whether the coefficients came to
+  /// rest.
+  bool heed_faint_penalties(double tol) {
     double faintest = infinity;
     for (const Penalty& penalty : penalties) {
       if (penalty.threshold + penalty.ridge > 0 && penalty.ridge < faint_ridge)
         faintest = std::min(faintest, penalty.threshold + penalty.ridge);
     }
-    if (faintest == infinity) return;
+    if (faintest == infinity) return true;
     double least = last_curvature;
     constexpr Index max_steps = 1000, patience = 8;
     Tally steps{max_steps};
-    for (Index failures = 0, idle = 0; failures < patience && idle < patience && !steps.spent();) {
+    for (Index failures = 0, idle = 0; failures < patience && !steps.spent();) {
       Vector start = u;
       const double before = value(), rounding = noise() * std::sqrt(squares_) + 1e-13 * before;
       const bool settled = take_proximal_step(least, 1e-9 * faintest, infinity, steps);
@@ -155,11 +157,12 @@ class DualSubproblem final : public Subproblem {
       }
       add_multiple(start.data(), -1, u.data(), size());
       if (squared_norm(start.data(), size()) <= square(settled_share) * squared_norm(u.data(), size()))
-        return;
-      if (!settled && fall <= settled_share * before) return;
-      idle += fall <= rounding;
+        return true;
+      if (!settled && fall <= settled_share * before) return true;
+      if (fall <= rounding && ++idle == patience) return true;
       if (settled) least = std::max(least * curvature_ratio, faint_curvature);
     }
+    return false;
   }
 
   /// How many steps of conjugate gradients take as long as a factor.
@@ -172,69 +175,13 @@ class DualSubproblem final : public Subproblem {
   }
   bool may_factor() const { return !objective.design.sweeps || rows() <= max_sparse_order; }
 
-  /// As `solve_exactly`, but roughly for as long as that is quicker than a factor.
+  /// Solves roughly, for as long as that is quicker than a factor.
   void solve_newton(const Vector& weights, Vector& vector) {
     const Index max_steps = steps_per_factor();
-    if (needs_factor_ || max_steps < min_passes) return solve_exactly(weights, vector);
+    if (needs_factor_ || max_steps < min_passes) return system_.solve(weights, vector);
     Approximation found = held_.solve_outer(weights, vector, reduction, max_steps);
     needs_factor_ = found.steps == max_steps && may_factor();
     vector = std::move(found.x);
-  }
-
-  /// A step along a path multiplies all ridges alike.
-  void rescale_to(const Vector& weights) {
-    Index first = 0;
-    while (first < length(weights_) && !(weights_[first] > 0 && weights[first] > 0)) ++first;
-    if (first == length(weights_) || weights[first] == weights_[first]) return;
-    const double ratio = weights[first] / weights_[first];
-    scale_outer(ratio);
-    for (Index i = 0; i < size(); ++i) {
-      weights_[i] *= ratio;
-      if (std::abs(weights_[i] - weights[i]) <= 16 * epsilon * weights[i]) weights_[i] = weights[i];
-    }
-  }
-
-  void scale_outer(double ratio) {
-    for_each_column(outer_, [&](Index j) { multiply(&outer_(j, j), ratio, rows() - j); });
-    factored_ = false;
-  }
-
-  /// Brings the sum to these weights, by the differences if they are few.
-  void sum_outer_products(const Vector& weights) {
-    rescale_to(weights);
-    if (weights == weights_) return;
-    Index changed = 0, used = 0;
-    for (Index i = 0; i < size(); ++i)
-      changed += weights_.empty() || weights[i] != weights_[i], used += weights[i] > 0;
-    if (changed >= used) {
-      if (outer_.data == nullptr) outer_ = Matrix(rows(), rows()), hessian_ = Matrix(rows(), rows());
-      for_each_column(outer_, [&](Index j) { std::fill_n(outer_.column(j), rows(), 0.0); });
-      weights_.assign(size(), 0.0), factored_ = false;
-    }
-    for (const double sign : {-1.0, 1.0}) {
-      Sparse differences;
-      for (Index i = 0; i < size(); ++i)
-        differences.add(columns[i], std::max(sign * (weights[i] - weights_[i]), 0.0));
-      if (differences.support.empty()) continue;
-      if (sign < 0) scale_outer(-1);
-      objective.design.add_outer_products(subset_of(differences.support), differences.values.data(), outer_);
-      if (sign < 0) scale_outer(-1);
-    }
-    weights_ = weights, factored_ = false;
-  }
-
-  /// vector <- (I + X diag(weights) X')^-1 vector.
-  void solve_exactly(const Vector& weights, Vector& vector) {
-    sum_outer_products(weights);
-    if (!std::exchange(factored_, true)) {
-      for_each_column(outer_, [&](Index j) {
-        std::copy_n(outer_.column(j), rows(), hessian_.column(j));
-        hessian_(j, j) += 1 + 64 * epsilon * std::abs(hessian_(j, j));
-      });
-      cholesky(hessian_, Vector(rows()).data());
-    }
-    substitute_forward(hessian_, vector.data());
-    substitute_backward(hessian_, vector.data());
   }
 
   /// The root of a rising function that is negative at 0, by false position from 1.
@@ -302,10 +249,9 @@ class DualSubproblem final : public Subproblem {
   }
 
   HeldColumns held_;
-  bool needs_factor_ = false, factored_ = false;
+  OuterSystem system_;
+  bool needs_factor_ = false, gave_up_ = false;
   Index shifted_steps_ = 0;
-  Vector weights_;
-  Matrix outer_, hessian_;
   double least_lone_ridge_ = 1e-3, squares_ = 1;
 };
 

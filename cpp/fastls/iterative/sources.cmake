@@ -18,6 +18,7 @@ set(sources
   landscape.cpp
   matrix_vector.cpp
   objective.cpp
+  outer_system.cpp
   path.cpp
   penalised.cpp
   proximal_passes.cpp

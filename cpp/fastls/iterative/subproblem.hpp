@@ -42,6 +42,10 @@ class Subproblem {
   virtual void finish(double goal, bool exact, Tally& tally) = 0;
   /// Of the same columns in a form that would do better, if the last `finish` gave up. Otherwise null.
   virtual std::unique_ptr<Subproblem> successor() const { return nullptr; }
+  /// Whether the last `finish` gave up, to go on with a Gram once the set has lost its idle columns.
+  virtual bool must_shrink() const { return false; }
+  /// Whether it holds a square of its columns.
+  virtual bool is_on_gram() const { return false; }
   /// The mean size of the columns' correlations with each other, or 0 if they are not at hand.
   virtual double coherence() const { return 0; }
   /// x <- (X'X + rho I)^-1 x, on a factor that is kept while rho and the columns stay.
@@ -79,10 +83,11 @@ double exact_goal(double tol, double squares, const Array<Penalty>& penalties, d
 std::unique_ptr<Subproblem> gram_subproblem(const Objective& objective);
 /// For sets that outgrow the rows, in the n x n form: Newton's method on the dual.
 std::unique_ptr<Subproblem> dual_subproblem(const Objective& objective);
-/// Sparse data is given no square matrix of a higher order.
-inline constexpr Index max_sparse_order = 3000;
-/// Of a set whose sweeps have failed: whether it goes on in the dual form, and not on a Gram.
-bool needs_dual(const Subproblem& problem);
+/// Sparse data is given no square matrix of a higher order than the first. A lasso whose sweeps crawl has
+/// no other good way, and may go up to the second.
+inline constexpr Index max_sparse_order = 3000, max_shrunk_order = 6000;
+/// The size of a set that was shrunk to this support.
+inline Index shrunk_order(Index support) { return std::min(support + support / 4, max_shrunk_order); }
 /// For large sets of sparse columns: coordinate descent on the residual, and conjugate gradients.
 std::unique_ptr<Subproblem> sweeping_subproblem(const Objective& objective);
 

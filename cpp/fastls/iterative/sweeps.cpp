@@ -19,6 +19,11 @@ bool is_past_rows(const Subproblem& problem) {
   return count > double(problem.objective.design.rows);
 }
 
+bool needs_dual(const Subproblem& problem) {
+  return problem.size() > max_sparse_order ||
+         (2 * problem.size() > 3 * problem.objective.design.rows && is_past_rows(problem));
+}
+
 class SweepingSubproblem final : public Subproblem {
  public:
   using Subproblem::Subproblem;
@@ -58,22 +63,32 @@ class SweepingSubproblem final : public Subproblem {
     return needs_dual(*this) ? dual_subproblem(objective) : gram_subproblem(objective);
   }
 
+  bool must_shrink() const override { return gave_up_ && may_shrink(); }
+
   void solve_shifted(double rho, double* x) override {
     const Vector found = solve(subset_of(columns), Vector(size(), rho), Vector(x, x + size()), 1e-12, 1000);
     std::copy(found.begin(), found.end(), x);
   }
 
  private:
+  Index support() const { return size() - std::count(u.begin(), u.end(), 0.0); }
+
+  bool may_shrink() const {
+    const auto has_ridge = [](const Penalty& penalty) { return penalty.ridge > 0; };
+    return size() > max_sparse_order && 16 * support() < 15 * max_shrunk_order && !is_past_rows(*this) &&
+           std::none_of(penalties.begin(), penalties.end(), has_ridge);
+  }
+
   /// Whether the passes so far have taken as long as Newton's method would. The dual needs several times as
   /// many factors as a Gram, but past the rows it does well with passes instead.
   bool newton_pays() const {
     constexpr Index wide_passes = 3000, tall_passes = 20000;
     const Design& design = objective.design;
-    const bool dual = needs_dual(*this);
+    const bool shrinks = may_shrink(), dual = !shrinks && needs_dual(*this);
     if (dual && passes_ > wide_passes && is_past_rows(*this)) return true;
-    const Index order = dual ? design.rows : size();
+    const Index order = shrinks ? shrunk_order(support()) : dual ? design.rows : size();
     // Short of the rows it is slow without a factor, and serves only for digits that sweeps cannot find.
-    if (order > max_sparse_order) return passes_ > 2 * passes_to_tol_ + tall_passes;
+    if (dual && order > max_sparse_order) return passes_ > 2 * passes_to_tol_ + tall_passes;
     const double pass = design.entries * double(size()) / double(design.features) + double(design.rows);
     return double(passes_) * pass > square(order) * double(order) / (dual ? 4 : 24);
   }
@@ -148,11 +163,6 @@ class SweepingSubproblem final : public Subproblem {
 };
 
 }  // namespace
-
-bool needs_dual(const Subproblem& problem) {
-  return problem.size() > max_sparse_order ||
-         (2 * problem.size() > 3 * problem.objective.design.rows && is_past_rows(problem));
-}
 
 std::unique_ptr<Subproblem> sweeping_subproblem(const Objective& objective) {
   return std::make_unique<SweepingSubproblem>(objective);

@@ -54,14 +54,15 @@ class PathFollower {
   void minimise(Pending& point) {
     const double goal = point.rough ? std::max(0.05 * point.violation, options_.tol) : options_.tol;
     if (exact_) set_.widen(point.level);
-    do {
+    for (bool changed = !set_.is_shrinking(); changed; changed = set_.change_form()) {
       if (options_.method == Method::admm) {
         run_admm(problem(), goal, exact_, point.rough, point.far, point.tally);
       } else {
         if (point.far) problem().approach(goal, point.tally);
         if (!point.rough) problem().finish(goal, exact_, point.tally);
       }
-    } while (set_.change_form());
+    }
+    point.rough |= set_.is_shrinking();
   }
 
   /// With a tolerance of 0, every step is taken.
@@ -146,8 +147,7 @@ class PathFollower {
   }
 
   /// Most of the columns that violated at the start still do, with no pass to confirm it, under a strong
-  /// ridge
-  /// or if the first set has hardly moved the residual.
+  /// ridge or if the first set has hardly moved the residual.
   bool is_plainly_dense(const Pending& point, double drift) const {
     return has_strong_ridge(point) || (4 * point.outsiders > 3 * design_.features && square(drift) < 0.5);
   }
