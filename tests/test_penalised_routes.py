@@ -160,11 +160,11 @@ def test_a_faint_penalty_converges_on_nearly_low_rank_columns(rng, method, colum
     assert np.count_nonzero(fit.coef) <= 100
 
 
-@pytest.mark.parametrize("l1", [[1e-3], [1.2e-3, 1.1e-3, 1e-3]])
+@pytest.mark.parametrize("l1", [[1e-2], [3.3e-2, 3e-2]])
 def test_a_sparse_support_near_the_rows_moves_from_a_large_set_to_a_gram(rng, l1):
     sparse = pytest.importorskip("scipy.sparse")
-    X = rng.standard_normal((750, 5000)) * (rng.random((750, 5000)) < 0.02)
-    y = rng.standard_normal(750)
+    X = rng.standard_normal((650, 4000)) * (rng.random((650, 4000)) < 0.01)
+    y = rng.standard_normal(650)
     coef = fastls.path(sparse.csc_array(X), y, l1=l1).coef[-1]
     assert optimality(coef, X, y, l1=l1[-1]) < 1e-10
-    assert 700 < np.count_nonzero(coef) <= 750
+    assert 600 < np.count_nonzero(coef) <= 650

@@ -44,7 +44,7 @@ bool ColumnSet::widen(Objective::Level level) {
   for (const Penalty& penalty : problem_->penalties)
     hidden += penalty.threshold > 0 && penalty.threshold + penalty.ridge < faint,
         penalised += penalty.threshold + penalty.ridge > 0;
-  if (2 * hidden <= penalised || std::exchange(widened_, true)) return false;
+  if (2 * hidden <= penalised || shrinking_ || std::exchange(widened_, true)) return false;
   Indices all = problem_->columns;
   for (Index j = 0; j < length(place_); ++j) {
     if (place_[j] < 0 && design_.norm[j] > 0) place_[j] = length(all), all.push_back(j);
@@ -157,7 +157,7 @@ void ColumnSet::choose(const Array<const Sparse*>& used, Objective::Level level)
   support_ = length(wanted);
   Index room = std::max(min_spare, is_crowded(support_) ? 3 * support_ : support_);
   if (std::exchange(shrinking_, false)) start_anew(gram_subproblem(objective_)), sweeps_failed_ = true;
-  if (design_.sweeps && sweeps_failed_ && !outgrown_ && level.root_ridge == 0)
+  if (design_.sweeps && is_rescued() && level.root_ridge == 0)
     room = std::max(min_spare, shrunk_order(support_) - support_);
   const bool all_free = level.threshold == 0 && objective_.options.lower == nullptr;
   if (is_nearly_all(support_ + room) && is_nearly_all(support_ + length(most_promising(room, false)))) {

@@ -22,6 +22,8 @@ class ColumnSet {
   bool change_form();
   /// Whether the subproblem has given up, and waits for the next choice.
   bool is_shrinking() const { return shrinking_; }
+  /// Whether it is on a Gram because other methods crawled. Sweeps would then only swell the support again.
+  bool is_rescued() const { return sweeps_failed_ && !outgrown_; }
   /// Takes all columns of a wide design, in the dual form, if their thresholds are so faint that rounding
   /// would hide which of them should enter. Returns whether it did.
   bool widen(Objective::Level level);

@@ -30,8 +30,8 @@ constexpr Index max_sparse_steps = 8192;
 
 class DualSubproblem final : public Subproblem {
  public:
-  explicit DualSubproblem(const Objective& of)
-      : Subproblem(of), held_(of.design, columns), system_(of.design, columns) {}
+  DualSubproblem(const Objective& of, bool until_rows)
+      : Subproblem(of), held_(of.design, columns), system_(of.design, columns), until_rows_(until_rows) {}
 
   void admit(const Indices& newcomers, const Indices& vacated) override {
     if (newcomers.empty()) return;
@@ -53,7 +53,7 @@ class DualSubproblem final : public Subproblem {
   void finish(double tol, bool exact, Tally& tally) override {
     converge(tol, exact, tally);
     gave_up_ = false;
-    if (!exact || (tally.spent() && !(optimality() <= tol))) return;
+    if (!exact || shrinks_ || (tally.spent() && !(optimality() <= tol))) return;
     gave_up_ = !heed_faint_penalties(std::max(tol, 2 * optimality())) || !(optimality() <= tol);
     tally.amend(optimality());
   }
@@ -62,6 +62,8 @@ class DualSubproblem final : public Subproblem {
   std::unique_ptr<Subproblem> successor() const override {
     return gave_up_ && size() <= max_sparse_order ? gram_subproblem(objective) : nullptr;
   }
+
+  bool must_shrink() const override { return shrinks_; }
 
   void solve_shifted(double rho, double* x) override {
     // `x` is a step, so a rough one leaves the optimum where it is. A factor pays if many are to come.
@@ -120,6 +122,7 @@ class DualSubproblem final : public Subproblem {
       }
       tally.amend(reached = optimality());
       if (reached <= goal() || !(reached < infinity)) break;
+      if ((shrinks_ = until_rows_ && 4 * support() <= 5 * rows() && fits_shrunk())) break;
       stalls = reached < 0.9 * best || reached > std::max(tol, 1e3 * noise()) ? 0 : stalls + 1;
       best = std::min(best, reached);
     }
@@ -250,15 +253,16 @@ class DualSubproblem final : public Subproblem {
 
   HeldColumns held_;
   OuterSystem system_;
-  bool needs_factor_ = false, gave_up_ = false;
+  const bool until_rows_;
+  bool shrinks_ = false, needs_factor_ = false, gave_up_ = false;
   Index shifted_steps_ = 0;
   double least_lone_ridge_ = 1e-3, squares_ = 1;
 };
 
 }  // namespace
 
-std::unique_ptr<Subproblem> dual_subproblem(const Objective& objective) {
-  return std::make_unique<DualSubproblem>(objective);
+std::unique_ptr<Subproblem> dual_subproblem(const Objective& objective, bool until_rows) {
+  return std::make_unique<DualSubproblem>(objective, until_rows);
 }
 
 }  // namespace fastls

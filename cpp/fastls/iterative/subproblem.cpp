@@ -16,6 +16,12 @@ double Subproblem::optimality() const {
   return worst;
 }
 
+bool Subproblem::fits_shrunk() const {
+  const auto has_ridge = [](const Penalty& penalty) { return penalty.ridge > 0; };
+  return 16 * support() < 15 * max_shrunk_order &&
+         std::none_of(penalties.begin(), penalties.end(), has_ridge);
+}
+
 double Subproblem::noise() const { return 4 * epsilon * std::sqrt(1 + squared_norm(u.data(), size())); }
 
 double Subproblem::distance_from(const Vector& earlier_u, const Vector& earlier_products) const {

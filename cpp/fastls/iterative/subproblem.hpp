@@ -54,6 +54,9 @@ class Subproblem {
   Index size() const { return length(columns); }
   double gain(Index i) const { return penalties[i].gain(u[i], products[i]); }
   double optimality() const;
+  Index support() const { return size() - std::count(u.begin(), u.end(), 0.0); }
+  /// Whether it has no ridge, and its support leaves room in a shrunk set.
+  bool fits_shrunk() const;
   /// How far rounding can put a product off.
   double noise() const;
   /// A larger gain matters even within the tolerance, since its column may be nearly dependent.
@@ -81,8 +84,9 @@ double exact_goal(double tol, double squares, const Array<Penalty>& penalties, d
 /// On the Gram of the columns: coordinate descent, then active sets. Has all columns if the design has a
 /// Gram.
 std::unique_ptr<Subproblem> gram_subproblem(const Objective& objective);
-/// For sets that outgrow the rows, in the n x n form: Newton's method on the dual.
-std::unique_ptr<Subproblem> dual_subproblem(const Objective& objective);
+/// For sets that outgrow the rows, in the n x n form: Newton's method on the dual. With `until_rows`, it
+/// only brings a lasso's support down to about the rows, where its steps become many, and then must shrink.
+std::unique_ptr<Subproblem> dual_subproblem(const Objective& objective, bool until_rows = false);
 /// Sparse data is given no square matrix of a higher order than the first. A lasso whose sweeps crawl has
 /// no other good way, and may go up to the second.
 inline constexpr Index max_sparse_order = 3000, max_shrunk_order = 6000;

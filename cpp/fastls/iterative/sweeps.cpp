@@ -60,7 +60,7 @@ class SweepingSubproblem final : public Subproblem {
 
   std::unique_ptr<Subproblem> successor() const override {
     if (!gave_up_) return nullptr;
-    return needs_dual(*this) ? dual_subproblem(objective) : gram_subproblem(objective);
+    return needs_dual(*this) ? dual_subproblem(objective, true) : gram_subproblem(objective);
   }
 
   bool must_shrink() const override { return gave_up_ && may_shrink(); }
@@ -71,13 +71,7 @@ class SweepingSubproblem final : public Subproblem {
   }
 
  private:
-  Index support() const { return size() - std::count(u.begin(), u.end(), 0.0); }
-
-  bool may_shrink() const {
-    const auto has_ridge = [](const Penalty& penalty) { return penalty.ridge > 0; };
-    return size() > max_sparse_order && 16 * support() < 15 * max_shrunk_order && !is_past_rows(*this) &&
-           std::none_of(penalties.begin(), penalties.end(), has_ridge);
-  }
+  bool may_shrink() const { return size() > max_sparse_order && fits_shrunk() && !is_past_rows(*this); }
 
   /// Whether the passes so far have taken as long as Newton's method would. The dual needs several times as
   /// many factors as a Gram, but past the rows it does well with passes instead.

@@ -217,7 +217,7 @@ class PathFollower {
     // pass.
     const double size = double(problem().size());
     const bool unsettled = point.outsiders > 8 + set_.support() / 16 && !set_.is_nearly_all(problem().size());
-    if (point.solved && !point.rough && !unsettled) point.far = false;
+    if (point.solved && ((!point.rough && !unsettled) || set_.is_rescued())) point.far = false;
     point.rough =
         point.far && unsettled && ++point.rounds <= max_rough_rounds && size * size * size > design_.entries;
     minimise(point);
