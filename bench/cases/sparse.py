@@ -75,11 +75,13 @@ def centred(X: Any, intercept: bool) -> Any:
     )
 
 
-def scipy_solver(X: Any, y: np.ndarray, options: dict[str, Any], name: str, tol: float = 1e-10) -> Call:
+def scipy_solver(
+    X: Any, y: np.ndarray, options: dict[str, Any], name: str, tol: float = 1e-10, steps: int = 10_000
+) -> Call:
     from scipy.sparse import linalg
 
     intercept, damp = options.get("intercept", False), np.sqrt(options.get("l2", 0))
-    limits = {"atol": tol, "btol": tol, "conlim": 0, "maxiter" if name == "lsmr" else "iter_lim": 10_000}
+    limits = {"atol": tol, "btol": tol, "conlim": 0, "maxiter" if name == "lsmr" else "iter_lim": steps}
     return lambda: getattr(linalg, name)(centred(X, intercept), y - intercept * y.mean(), damp, **limits)[0]
 
 
@@ -100,7 +102,7 @@ def least_squares(
 ) -> Problem:
     X = design(rng, n, p)
     y = designs.noisy(rng, X @ rng.standard_normal(p))
-    exact = scipy_solver(X, y, options, "lsqr", 1e-14)()
+    exact = scipy_solver(X, y, options, "lsqr", 1e-14, steps=1_000_000)()
     return Problem((X, y, options), reference.distance_to(exact), nbytes=12 * X.nnz)
 
 
