@@ -59,13 +59,13 @@ class DualSolver {
     } else {
       result = Matrix(n_, columns.cols);
       const Matrix rows(columns.cols, n_);
-      const auto row = [&](Index i) { return factors_.order.empty() ? i : factors_.order[i]; };
+
       // One target is solved along its own entries, and many side by side.
       const auto entry = [&](Index i, Index t) -> double& {
         return columns.cols == 1 ? rows.data[i] : rows(t, i);
       };
       for (Index t = 0; t < columns.cols; ++t) {
-        for (Index i = 0; i < n_; ++i) entry(i, t) = columns(row(i), t);
+        for (Index i = 0; i < n_; ++i) entry(i, t) = columns(factors_.row_at(i), t);
       }
       if (columns.cols == 1) {
         solve_lower(factors_.lower, rows.data);
@@ -75,7 +75,7 @@ class DualSolver {
         solve_lower_transposed_rows(factors_.lower, rows);
       }
       for (Index t = 0; t < columns.cols; ++t) {
-        for (Index i = 0; i < n_; ++i) result(row(i), t) = entry(i, t);
+        for (Index i = 0; i < n_; ++i) result(factors_.row_at(i), t) = entry(i, t);
       }
     }
     remove_centring(result);
@@ -237,8 +237,10 @@ DualSolution solve_dual(const DualProblem& problem, const Options& options, Dual
   }
   if (method == Method::cholesky || !problem.may_use_triangle) return dual;
   std::optional<Triangle> triangle = factoring.complete_spare_gram();
-  if (!triangle && !factoring.measure((triangle = triangle_of(tiles.packer()))->column_squares()))
-    return {Outcome::out_of_range, {}};
+  if (!triangle) {
+    triangle = triangle_of(tiles.packer());
+    if (!factoring.measure(triangle->column_squares())) return {Outcome::out_of_range, {}};
+  }
   factoring.add_stand_in(*triangle);
   // Kept factors must serve any y, with nothing to fall back on.
   const bool may_try = kept == nullptr && problem.may_use_svd && problem.l2 == 0;

@@ -56,6 +56,7 @@ struct DualFactors {
   Index rank = 0;
   double cond = 1;
 
+  Index row_at(Index place) const { return order.empty() ? place : order[place]; }
   double whitening_factor(Index i, double l2) const { return 1 / std::sqrt(square(svd.values[i]) + l2); }
 };
 

@@ -66,7 +66,7 @@ std::optional<Triangle> DualFactoring::complete_spare_gram() {
 void DualFactoring::add_stand_in(Triangle& triangle) const {
   if (!problem_.is_centred()) return;
   Vector row(n_);
-  for (Index i = 0; i < n_; ++i) row[i] = stand_in_ * problem_.centring[row_at(i)];
+  for (Index i = 0; i < n_; ++i) row[i] = stand_in_ * problem_.centring[factors_.row_at(i)];
   triangle.absorb({row.data(), 1, n_, 1});
 }
 
@@ -121,7 +121,7 @@ bool DualFactoring::has_full_rank(double max_condition) {
   Vector norms(n_);
   double worst_noise = 0;
   for (Index i = 0; i < n_; ++i) {
-    const Index row = row_at(i);
+    const Index row = factors_.row_at(i);
     norms[i] = std::sqrt(factors_.squares[row] + problem_.l2 +
                          (problem_.is_centred() ? square(stand_in_ * problem_.centring[row]) : 0));
     worst_noise = std::max(worst_noise, noise(row) / norms[i]);
@@ -147,7 +147,7 @@ bool DualFactoring::by_svd(const Triangle& triangle) {
   factors_.method = Method::svd;
   Matrix rows(n_, n_);
   for (Index i = 0; i < n_; ++i)
-    transpose_into(rows.column_range(row_at(i), 1), triangle.lower.row_range(i, 1));
+    transpose_into(rows.column_range(factors_.row_at(i), 1), triangle.lower.row_range(i, 1));
   factors_.svd = FactoredSvd(std::move(rows), false);
   const Vector& values = singular_values_ = factors_.svd.values;
   double cutoff = options_.rcond.value_or(factorisation_noise) * values[0];

@@ -49,7 +49,6 @@ class DualFactoring {
   Vector take_singular_values();
 
  private:
-  Index row_at(Index place) const { return factors_.order.empty() ? place : factors_.order[place]; }
   double noise(Index row) const;
   double max_harmless_condition() const;
   bool has_full_rank(double max_condition);

@@ -75,9 +75,10 @@ class TallSolver {
       if (const Index rank = rank_by_rcond(triangle.lower, basis.order); rank < packer_.data.x.cols)
         return truncate(triangle, rank, basis.order);
       basis.measure(coordinates_, factored_.sizes);
+    } else {
+      basis = checked_basis(coordinates_, std::move(basis), factored_.sizes);
     }
-    factored_.basis =
-        options_.rcond ? std::move(basis) : checked_basis(coordinates_, std::move(basis), factored_.sizes);
+    factored_.basis = std::move(basis);
     Estimates estimates = estimate(coordinates_, factored_);
     if (!refine(packer_, factored_, estimates, false, completed->condition)) return {};
     return finish(std::move(estimates));
